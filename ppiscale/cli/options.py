@@ -18,6 +18,9 @@ directed_option = click.option("--directed", is_flag=True, default=None, help="S
 sequences_option = click.option(
     "--sequences", multiple=True, metavar="F", help="Sequences to embed. Repeat for a second kind of entity."
 )
+structures_option = click.option(
+    "--structures", metavar="DIR", help="A PDB or mmCIF file for each protein, for the backbones that read them."
+)
 features_option = click.option(
     "--features", multiple=True, metavar="F", help="Ready vectors (Parquet). Repeat for a second kind of entity."
 )

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import ppiscale
-from ppiscale.cli.options import config_option, features_option, sequences_option, set_option
+from ppiscale.cli.options import config_option, features_option, sequences_option, set_option, structures_option
 
 
 @click.command("predict")
@@ -13,6 +13,7 @@ from ppiscale.cli.options import config_option, features_option, sequences_optio
 @click.argument("pairs")
 @sequences_option
 @features_option
+@structures_option
 @click.option("--out", required=True, metavar="F.tsv", help="Where the scores go: .tsv, .csv or .parquet.")
 @config_option
 @set_option

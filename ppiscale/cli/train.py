@@ -6,19 +6,28 @@ from typing import Any
 import click
 
 import ppiscale
-from ppiscale.cli.options import config_option, directed_option, features_option, sequences_option, set_option
+from ppiscale.cli.options import (
+    config_option,
+    directed_option,
+    features_option,
+    sequences_option,
+    set_option,
+    structures_option,
+)
 
 
 @click.command("train")
 @click.argument("edges")
 @sequences_option
 @features_option
+@structures_option
 @click.option("--out", required=True, metavar="DIR", help="The folder for the model and its report.")
-@click.option("--model", metavar="NAME", help="`cazi` (default), or a baseline such as `degree` or `sequence`.")
+@click.option("--model", metavar="NAME", help="`cazi` (default), `l3`, or a baseline such as `degree` or `sequence`.")
 @click.option("--task", metavar="NAME", help="`link`, `type`, or `multiplex` (default where edges have layers).")
 @click.option("--split", metavar="NAME", help="`mixed` (default), `random`, `bfs`, `dfs`, `zero-shot` or `cluster`.")
 @click.option("--val", metavar="F", help="Your own validation pairs. Alone: there is no test.")
 @click.option("--test", metavar="F", help="Your own test pairs.")
+@click.option("--context", metavar="F", help="Known pairs of unknown type, as more topology for --task type.")
 @directed_option
 @click.option("--seed", type=int, metavar="N", help="Decides the split, the negatives and the weights. Default: 0.")
 @click.option("--workers", type=int, metavar="N", help="More than one trains under Ray Train with DeepSpeed.")

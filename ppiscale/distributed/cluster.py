@@ -11,7 +11,7 @@ from unittest.mock import patch
 import torch
 
 from ppiscale.errors import InputError
-from ppiscale.settings.training import EngineSettings
+from ppiscale.settings.engine import EngineSettings
 from ppiscale.training.engine import uses_gpu
 
 OBJECT_STORE_BYTES = 2 * 2**30  # by default Ray takes a third of the machine's memory

@@ -39,6 +39,13 @@ class TrainingView:
     seed: int
     # More training negatives, int32 [pairs, 2], where those of `train` are uniform; see `data.spare`.
     spare: np.ndarray = field(default_factory=lambda: np.empty((0, 2), np.int32))
+    # Known pairs of unknown type, int32 [pairs, 2], none of them a training row. Only `type` has any.
+    context: np.ndarray = field(default_factory=lambda: np.empty((0, 2), np.int32))
+
+    @property
+    def topology(self) -> np.ndarray:
+        """int32 [pairs, 2]: all that may enter a graph. The training edges in their order, then the context."""
+        return np.concatenate([self.train.edges.pairs, self.context])
 
     @property
     def connected(self) -> np.ndarray:

@@ -30,6 +30,7 @@ def score_pairs(
     sequences: Sequence[Source],
     features: Sequence[Source],
     settings: PredictSettings,
+    structures: str | Path | None = None,
 ) -> Iterator[pa.RecordBatch]:
     """The rows of `pairs` in their order. Every id is checked before the first row is scored."""
     with tempfile.TemporaryFile() as spool:

@@ -10,9 +10,10 @@ from ppiscale.settings.base import Settings
 from ppiscale.settings.baselines import BaselineSettings
 from ppiscale.settings.cazi import CaziSettings
 from ppiscale.settings.embedding import EmbedSettings
+from ppiscale.settings.engine import EngineSettings
 from ppiscale.settings.holdout import Contract
 from ppiscale.settings.reading import ReadSettings
-from ppiscale.settings.training import EngineSettings, TrainSettings
+from ppiscale.settings.training import TrainSettings
 
 HEURISTICS = ("common-neighbors", "jaccard", "adamic-adar", "preferential-attachment")
 QUICK_MODELS = (*HEURISTICS, "logistic", "hgb", "floor")

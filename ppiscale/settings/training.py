@@ -4,20 +4,16 @@ from typing import Literal
 
 from pydantic import Field
 
+from ppiscale.settings.backbone import BackboneSettings
 from ppiscale.settings.base import Settings
 from ppiscale.settings.baselines import BaselineSettings
 from ppiscale.settings.cazi import CaziSettings
 from ppiscale.settings.embedding import EmbedSettings
+from ppiscale.settings.engine import EngineSettings
 from ppiscale.settings.holdout import HoldoutSettings, SplitName
 from ppiscale.settings.reading import ReadSettings
 
 Task = Literal["link", "type", "multiplex"]
-
-
-class EngineSettings(Settings):
-    device: Literal["auto", "cpu", "cuda"] = Field("auto", description="`auto` takes a GPU if there is one.")
-    zero: int = Field(2, ge=2, le=3, description="DeepSpeed's ZeRO stage, with more than one worker.")
-    checkpoint_seconds: float = Field(30, ge=0, description="Least time between two checkpoints.")
 
 
 class TrainSettings(Settings):
@@ -35,5 +31,6 @@ class TrainSettings(Settings):
     embed: EmbedSettings = Field(default_factory=EmbedSettings)
     holdout: HoldoutSettings = Field(default_factory=HoldoutSettings)
     cazi: CaziSettings = Field(default_factory=CaziSettings)
+    backbone: BackboneSettings = Field(default_factory=BackboneSettings)
     baselines: BaselineSettings = Field(default_factory=BaselineSettings)
     engine: EngineSettings = Field(default_factory=EngineSettings)

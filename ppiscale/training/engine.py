@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 from ppiscale.errors import InputError
 from ppiscale.models.objective import Objective
-from ppiscale.settings.training import EngineSettings
+from ppiscale.settings.engine import EngineSettings
 from ppiscale.training.checkpoint import Tensors
 
 GRADIENT_LIMIT = 1.0

@@ -12,7 +12,7 @@ import torch
 
 from ppiscale.errors import InputError
 from ppiscale.models.objective import Objective, Schedule
-from ppiscale.settings.training import EngineSettings
+from ppiscale.settings.engine import EngineSettings
 from ppiscale.training.checkpoint import Checkpoint, Progress
 from ppiscale.training.engine import Engine
 

@@ -9,7 +9,7 @@ from torch import Tensor, distributed, nn
 from torch.nn import functional as F
 
 from ppiscale.models.objective import Objective
-from ppiscale.settings.training import EngineSettings
+from ppiscale.settings.engine import EngineSettings
 from ppiscale.training.engine import GRADIENT_LIMIT, Engine
 
 BUCKET = 50_000_000  # elements reduced at once; DeepSpeed allocates its buckets whole, however small the model

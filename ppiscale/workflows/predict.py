@@ -27,6 +27,7 @@ def predict(
     config: str | Path | None = None,
     set: Mapping[str, Any] | None = None,
     collect: bool = True,
+    structures: str | Path | None = None,
 ) -> pa.Table | None:
     """A row of scores for each row of `pairs`, also written to `out` if that is given.
 
@@ -44,7 +45,7 @@ def predict(
     trained = load_model(model)
     if trained.synthetic:
         log.info("This model was trained on synthetic data.")
-    batches = score_pairs(trained, pairs, sequences, features, settings)
+    batches = score_pairs(trained, pairs, sequences, features, settings, structures)
     table = pa.Table.from_batches(batches) if collect else None
     if out is not None:
         log.info("Scored %s pairs.", f"{write_batches(out, iter(table.to_batches()) if table else batches):,}")

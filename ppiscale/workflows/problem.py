@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -32,6 +33,8 @@ class Sources:
     test: Source | None
     sequences: Sequence[Source]
     features: Sequence[Source]
+    context: Source | None = None
+    structures: str | Path | None = None
 
 
 @dataclass(frozen=True)

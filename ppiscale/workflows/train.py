@@ -50,6 +50,8 @@ def train(
     split: str | None = None,
     val: Source | None = None,
     test: Source | None = None,
+    context: Source | None = None,
+    structures: str | Path | None = None,
     directed: bool | None = None,
     seed: int | None = None,
     workers: int | None = None,
@@ -70,7 +72,7 @@ def train(
     dataset = locate(edges, sequences=needs_features and not (sequences or features))
     if val is None and test is None and settings.split is None:
         val, test = dataset.val, dataset.test
-    sources = Sources(dataset.edges, val, test, sequences or list(dataset.sequences), features)
+    sources = Sources(dataset.edges, val, test, sequences or list(dataset.sequences), features, context, structures)
     if needs_features and not (sources.sequences or features):
         raise InputError(f"The model {settings.model} reads sequences. Give them with --sequences or --features.")
     return run_training(sources, settings, out, register)

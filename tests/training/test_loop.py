@@ -4,7 +4,7 @@ from safetensors.torch import save_file
 
 from ppiscale.errors import InputError
 from ppiscale.models.objective import Objective, Schedule
-from ppiscale.settings.training import EngineSettings
+from ppiscale.settings.engine import EngineSettings
 from ppiscale.training.loop import Loop
 
 EVERY_TIME = EngineSettings(checkpoint_seconds=0)
