@@ -1,9 +1,16 @@
-"""Every model by name. Imported on demand, so that a baseline does not wait for torch."""
+"""Every model and backbone by name. Imported on demand, so that a baseline does not wait for torch."""
 
+from collections.abc import Mapping
+from importlib.metadata import entry_points
 from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
 from ppiscale.errors import InputError
 from ppiscale.models.protocol import Model
+
+if TYPE_CHECKING:
+    from ppiscale.models.backbones.model import Backboned
+    from ppiscale.models.backbones.protocol import Backbone
 
 MODELS = {
     "cazi": "ppiscale.models.cazi.model:Cazi",
@@ -20,9 +27,44 @@ MODELS = {
     "gcn": "ppiscale.models.baselines.embeddings:Gcn",
     "floor": "ppiscale.models.baselines.floor:Floor",
 }
+BACKBONES = {
+    "frozen": "ppiscale.models.backbones.plain:Frozen",
+    "mlp": "ppiscale.models.backbones.plain:Mlp",
+}
+ENTRY_POINTS = "ppiscale.backbones"
+REGISTERED: dict[str, type["Backbone"]] = {}
+
+
+def register_backbone(name: str, backbone: type["Backbone"]) -> None:
+    """Offers a backbone under `name` in this process and in the workers that it starts."""
+    if name in MODELS or name in BACKBONES:
+        raise InputError(f"The name {name!r} is taken by a model of ppiscale's own. Choose another.")
+    REGISTERED[name] = backbone
 
 
 def model_class(name: str) -> type[Model]:
-    if name not in MODELS:
-        raise InputError(f"There is no model {name!r}. Choose from: {', '.join(MODELS)}.")
-    return resolve_name(MODELS[name])
+    return resolve_name(MODELS[name]) if name in MODELS else _backboned(name, "model", MODELS)
+
+
+def backbone_model(name: str) -> type["Backboned"]:
+    """The model of a backbone with its ordinary head."""
+    return _backboned(name, "backbone", {})
+
+
+def _backboned(name: str, noun: str, others: Mapping[str, str]) -> type["Backboned"]:
+    # A name is only ever looked up: a stored model cannot have a module of its choice imported.
+    if name in BACKBONES:
+        backbone = resolve_name(BACKBONES[name])
+    elif name in REGISTERED:
+        backbone = REGISTERED[name]
+    elif name in (installed := entry_points(group=ENTRY_POINTS)).names:
+        backbone = installed[name].load()
+    else:
+        raise InputError(
+            f"There is no {noun} {name!r}. Choose from: "
+            f"{', '.join([*others, *BACKBONES, *REGISTERED, *sorted(installed.names)])}. "
+            "If it is another package's backbone, install or register that."
+        )
+    from ppiscale.models.backbones.model import backboned
+
+    return backboned(backbone)

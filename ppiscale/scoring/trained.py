@@ -1,6 +1,7 @@
 """A fitted model with all that it needs to answer by id, kept as JSON and safetensors so that loading runs no code."""
 
 import json
+import shutil
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Self
 
 import numpy as np
 from safetensors import SafetensorError
-from safetensors.numpy import load_file, save
+from safetensors.numpy import load_file, save_file
 
 from ppiscale import __version__
 from ppiscale.errors import InputError
@@ -52,7 +53,7 @@ class Trained:
         arrays |= named("network", {"connected": self.connected, "kinds_that_pair": self.kinds_that_pair})
         if self.features:
             arrays |= named("features", {"kinds": self.features.kinds, "vectors": self.features.vectors})
-        (folder / ARRAYS).write_bytes(save(arrays))
+        save_file(arrays, folder / ARRAYS)
         description = {
             "format_version": FORMAT_VERSION,
             "task": self.task,
@@ -64,6 +65,7 @@ class Trained:
             "entities": self.entities.tolist(),
         }
         write_json(folder / DESCRIPTION, description)
+        shutil.copymode(folder / DESCRIPTION, folder / ARRAYS)  # safetensors makes its files private
 
     @classmethod
     def load(cls, folder: Path) -> Self:

@@ -24,10 +24,14 @@ class Degree(ArrayModel):
     new_basis = "estimate"
 
     def fit(self, view: TrainingView, trainer: Trainer) -> None:
-        logs = np.log1p(degrees(view.train.edges, view.entities, view.directed))  # [entities, roles, 1 + layers]
+        self.fit_counts(degrees(view.train.edges, view.entities, view.directed), view)
+
+    def fit_counts(self, counts: np.ndarray, view: TrainingView) -> None:
+        """From the degrees [entities, roles, 1 + layers] of a network of which the view may hold only a sample."""
+        logs = np.log1p(counts)
         logs = {"link": logs[..., :1], "type": logs[..., 1:] - logs[..., :1], "multiplex": logs}[view.task]
         logs -= logs[view.train.pairs.ravel()].mean(axis=0)
-        seen = view.train.touches(view.entities)
+        seen = view.train.touches(view.entities) | counts.any(axis=(1, 2))
         self.state = {"logs": logs, "seen": seen}
         if view.features is not None:
             code = SequenceCode.fit(view.features[seen], CODE_WIDTH)

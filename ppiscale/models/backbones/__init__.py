@@ -1,0 +1,1 @@
+"""Backbones: networks from entities to vectors, which `model.Backboned` trains with an ordinary pair head."""

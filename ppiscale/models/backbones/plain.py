@@ -1,0 +1,29 @@
+"""Backbones that read only an entity's own sequence vector."""
+
+from torch import Tensor, nn
+
+from ppiscale.models.backbones.protocol import Backbone, Entities, Sizes
+from ppiscale.models.dropout import dropout
+from ppiscale.settings.backbone import Recipe
+
+
+class Frozen(Backbone):
+    """The language model's vectors, compressed."""
+
+    learns = False
+    defaults = Recipe(head_width=256, dropout=0.2, steps=2000, patience=10)
+
+    def __init__(self, recipe: Recipe, sizes: Sizes) -> None:
+        super().__init__(recipe, sizes)
+        self.width = sizes.code
+
+
+class Mlp(Backbone):
+    defaults = Recipe(width=128, steps=1000)
+
+    def __init__(self, recipe: Recipe, sizes: Sizes) -> None:
+        super().__init__(recipe, sizes)
+        self.layers = nn.Sequential(nn.Linear(sizes.code, self.width), nn.ReLU(), nn.Linear(self.width, self.width))
+
+    def forward(self, entities: Entities) -> Tensor:
+        return self.layers(dropout(entities.codes, self.recipe.input_dropout, self.training))
