@@ -1,12 +1,13 @@
 """What all groups of settings share: strict validation, and merging of a YAML file, options and `--set`."""
 
 import difflib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import pydantic
 import yaml
+from pydantic.fields import FieldInfo
 
 from ppiscale.errors import InputError
 
@@ -15,21 +16,16 @@ class Settings(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True, coerce_numbers_to_str=True
     )
+    WHERE_LISTED: ClassVar[str] = "`ppiscale settings` lists them all."
 
     @classmethod
     def resolve(cls, config: str | Path | None = None, *overrides: Mapping[str, Any] | None) -> Self:
         """Defaults, then the YAML file, then each mapping in turn. Keys are dotted or nested; None means not given."""
-        flat: dict[str, Any] = {}
-        for layer in (_read_yaml(Path(config)) if config else None, *overrides):
-            flat |= {key: value for key, value in flatten(layer or {}) if value is not None}
         known = [name for name, _ in cls.describe()]
         nested: dict[str, Any] = {}
-        for key, value in flat.items():
+        for key, value in merge(config, *overrides).items():
             if key not in known:
-                near = [name for name in known if name.endswith(f".{key}") or name.startswith(f"{key}.")]
-                near = near or difflib.get_close_matches(key, known, n=1)
-                hint = f"Did you mean {near[0]!r}?" if near else "`ppiscale settings` lists them all."
-                raise InputError(f"There is no setting {key!r}. {hint}")
+                raise InputError(f"There is no setting {key!r}. {hint(key, known) or cls.WHERE_LISTED}")
             *groups, name = key.split(".")
             level = nested
             for group in groups:
@@ -44,7 +40,7 @@ class Settings(pydantic.BaseModel):
             raise InputError(f"Setting {where}{given}: {why}." if where else f"Settings: {why}.") from None
 
     @classmethod
-    def describe(cls, prefix: str = "") -> Iterator[tuple[str, pydantic.fields.FieldInfo]]:
+    def describe(cls, prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
         """Every setting's dotted name and declaration."""
         for name, field in cls.model_fields.items():
             if isinstance(field.annotation, type) and issubclass(field.annotation, Settings):
@@ -61,11 +57,37 @@ def flatten(nested: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield f"{prefix}{key}", value
 
 
-def _read_yaml(path: Path) -> Mapping[str, Any]:
+def merge(config: str | Path | None, *overrides: Mapping[str, Any] | None) -> dict[str, Any]:
+    """The dotted settings that the YAML file and the mappings give. The last one wins."""
+    layers = (read_yaml(config) if config else None, *overrides)
+    return {key: value for layer in layers for key, value in flatten(layer or {}) if value is not None}
+
+
+def hint(key: str, known: Collection[str]) -> str:
+    """What a misspelt `key` may have meant; empty if nothing is near."""
+    near = [name for name in known if name.endswith(f".{key}") or name.startswith(f"{key}.")]
+    near = near or difflib.get_close_matches(key.lower(), known, n=1)
+    return f"Did you mean {near[0]!r}?" if near else ""
+
+
+def read_yaml(path: str | Path) -> dict[str, Any]:
     try:
-        content = yaml.safe_load(path.read_bytes()) or {}
-    except (OSError, yaml.YAMLError) as error:
+        with Path(path).expanduser().open("rb") as file:
+            content = yaml.load(file, _Loader) or {}
+    except (OSError, ValueError, yaml.YAMLError) as error:
         raise InputError(f"Cannot read the settings in {path}: {error}") from None
-    if not isinstance(content, Mapping):
+    if not isinstance(content, dict):
         raise InputError(f"{path} must hold `setting: value` lines.")
     return content
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a key that stands twice, of which PyYAML would keep only the last."""
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node, seen = super().compose_mapping_node(anchor), set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"{key.value!r} stands twice; keep one", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return node

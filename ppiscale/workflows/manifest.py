@@ -19,13 +19,14 @@ from ppiscale.settings.base import Settings, flatten
 
 FORMAT_VERSION = 1
 Manifest = dict[str, Any]
+Input = Source | dict[str, str]  # or the `name` and `sha256` of what knows its own digest
 
 _LIBRARIES = {"numpy", "pyarrow", "torch", "torch-geometric", "scikit-learn", "deepspeed", "ray", "mlflow"}
 # These say where and how fast the work runs, so a run may resume with others.
 _INCIDENTAL = ("workers", "engine.", "embed.device", "embed.batch_tokens", "embed.cache", "embed.id_map")
 
 
-def describe_run(command: str, inputs: Mapping[str, Sequence[Source | None]], settings: Settings) -> Manifest:
+def describe_run(command: str, inputs: Mapping[str, Sequence[Input | None]], settings: Settings) -> Manifest:
     """`inputs`: each option's files, folders or frames; None for one that was not given."""
     values = settings.model_dump(mode="json")
     installed = {name: [each.version for each in metadata.distributions(name=name)] for name in sorted(_LIBRARIES)}
@@ -68,7 +69,9 @@ def differences(old: Manifest, new: Manifest) -> list[str]:
     ]
 
 
-def _input(role: str, source: Source) -> dict[str, str | None]:
+def _input(role: str, source: Input) -> dict[str, str | None]:
+    if isinstance(source, dict):
+        return {"role": role, **source}
     if not isinstance(source, str | os.PathLike):
         return {"role": role, "name": "a table in memory", "sha256": _table_digest(source)}
     path, digest = Path(source).expanduser(), None

@@ -37,6 +37,8 @@ class OutputFolder:
                 raise InputError(f"Another run has just finished {self.path}.")
             self._withdraw()
             self.staging.mkdir()
+            if "id" in self.manifest and self.checkpoints.exists():  # to MLflow, a resumed run is the same run
+                self.manifest["id"] = read_manifest(self._work / MANIFEST)["id"]
             write_json(self._work / MANIFEST, self.manifest)
             try:
                 yield self.staging

@@ -5,6 +5,7 @@ import logging
 import time
 import uuid
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from ppiscale.data.datasets import locate
+from ppiscale.data.network import Rows
 from ppiscale.data.readers import Source
 from ppiscale.data.splits import PARTS
 from ppiscale.distributed.cluster import check_workers
@@ -25,12 +27,13 @@ from ppiscale.registry.store import Store, check_name
 from ppiscale.scoring.columns import listed
 from ppiscale.scoring.trained import FILES, Trained
 from ppiscale.scoring.writing import write_batches
+from ppiscale.settings.engine import EngineSettings
 from ppiscale.settings.training import TrainSettings
 from ppiscale.training.checkpoint import Progress
 from ppiscale.training.engine import uses_gpu
-from ppiscale.training.fitting import Fit
+from ppiscale.training.fitting import Fit, Fitted
 from ppiscale.workflows.arguments import several
-from ppiscale.workflows.manifest import describe_run
+from ppiscale.workflows.manifest import Manifest, describe_run
 from ppiscale.workflows.output_folder import OutputFolder
 from ppiscale.workflows.problem import Problem, Sources, prepare
 
@@ -67,15 +70,24 @@ def train(
     """
     options = dict(model=model, task=task, split=split, directed=directed, seed=seed, workers=workers, refit=refit)
     settings = TrainSettings.resolve(config, set, options)
-    sequences, features = several(sequences), several(features)
-    needs_features = model_class(settings.model).needs_features
-    dataset = locate(edges, sequences=needs_features and not (sequences or features))
-    if val is None and test is None and settings.split is None:
-        val, test = dataset.val, dataset.test
-    sources = Sources(dataset.edges, val, test, sequences or list(dataset.sequences), features, context, structures)
-    if needs_features and not (sources.sequences or features):
+    given = Sources(edges, val, test, several(sequences), several(features), context, structures)
+    return run_training(located(given, settings), settings, out, register)
+
+
+def located(given: Sources, settings: TrainSettings) -> Sources:
+    """With a public data set's files in place of its name."""
+    lacks_features = model_class(settings.model).needs_features and not (given.sequences or given.features)
+    dataset = locate(given.edges, sequences=lacks_features)
+    if lacks_features and not dataset.sequences:
         raise InputError(f"The model {settings.model} reads sequences. Give them with --sequences or --features.")
-    return run_training(sources, settings, out, register)
+    if given.val is None and given.test is None and settings.split is None:
+        given = replace(given, val=dataset.val, test=dataset.test)
+    return replace(given, edges=dataset.edges, sequences=given.sequences or list(dataset.sequences))
+
+
+def describe_training(sources: Sources, settings: TrainSettings, synthetic: bool = False) -> Manifest:
+    inputs = {role: several(given) for role, given in (vars(sources) | {"id_map": settings.embed.id_map}).items()}
+    return describe_run("train", inputs, settings) | {"id": uuid.uuid4().hex, "synthetic": synthetic}
 
 
 def run_training(
@@ -86,25 +98,21 @@ def run_training(
     synthetic: Mapping[str, bytes] | None = None,
 ) -> dict[str, Any]:
     """`synthetic`: the generated files that the sources are, to be kept with the results."""
-    if settings.workers > 1:
+    if settings.engine.uses_deepspeed(settings.workers):
         check_workers(settings.workers, settings.engine)
     else:
         uses_gpu(settings.engine)
     if register is not None:
         check_name(register)
-    inputs = {role: several(given) for role, given in vars(sources).items()} | {
-        "id_map": several(settings.embed.id_map)
-    }
-    manifest = describe_run("train", inputs, settings) | {"id": uuid.uuid4().hex, "synthetic": synthetic is not None}
-    folder = OutputFolder(out, manifest, (*RESULTS, *(synthetic or ())))
-    problem = None if folder.finished else prepare(sources, settings)
-    store = Store()
-    store.check()
-    if problem is None:
+    manifest = describe_training(sources, settings, synthetic is not None)
+    folder, store = OutputFolder(out, manifest, (*RESULTS, *(synthetic or ()))), Store()
+    if folder.finished:
         log.info("%s is already finished.", out)
     else:
+        problem = prepare(sources, settings)
+        store.check()
         with folder.writing() as staging:
-            _train(problem, folder)
+            write_model(problem, folder.manifest, staging, folder.checkpoints)
             for name, content in (synthetic or {}).items():
                 (staging / name).write_bytes(content)
     metrics = json.loads((folder.path / "metrics.json").read_bytes())
@@ -112,7 +120,10 @@ def run_training(
     return metrics
 
 
-def _train(problem: Problem, folder: OutputFolder) -> None:
+def write_model(
+    problem: Problem, manifest: Manifest, out: Path, checkpoints: Path, fitted: Fitted | None = None
+) -> dict[str, Any]:
+    """Fits the model, unless it is `fitted` already, judges it, and writes all `RESULTS`. Returns the metrics."""
     settings, network, view, started = problem.settings, problem.network, problem.view(), time.monotonic()
     sizes = ", ".join(f"{len(rows):,} {name}" for name, rows in vars(problem.split).items())
     log.info("Task %s, split %s: %s entities; %s pairs.", problem.task, problem.split_name, f"{view.entities:,}", sizes)
@@ -120,60 +131,88 @@ def _train(problem: Problem, folder: OutputFolder) -> None:
     def evaluation_of(model: Model) -> Evaluation:
         return evaluate(model.scorer(view.features), view, problem.split.test, problem.layers)
 
-    model, history = _fit(Fit(settings, view, folder.checkpoints / "model"))
+    model, history = _loaded(settings, fitted) if fitted else _fit(Fit(settings, view, checkpoints / "model"))
     evaluations, attention = {settings.model: evaluation_of(model)}, model.layer_attention()
     for name in ("degree", "sequence"):
         if name != settings.model and (view.features or not model_class(name).needs_features):
-            alone = settings.model_copy(update={"model": name, "workers": 1})
-            evaluations[name] = evaluation_of(_fit(Fit(alone, view, folder.checkpoints / name))[0])
+            alone = baseline_settings(settings, name)
+            evaluations[name] = evaluation_of(_fit(Fit(alone, view, checkpoints / name))[0])
     if settings.refit:
         view, stops = problem.view(everything=True), {stage: each.best_step for stage, each in history.items()}
-        model, _ = _fit(Fit(settings, view, folder.checkpoints / "refit", stops))
+        model, _ = _fit(Fit(settings, view, checkpoints / "refit", stops))
 
-    own, synthetic = evaluations[settings.model], folder.manifest["synthetic"]
     trained = Trained(
-        model, own.calibration, problem.task, network.directed, problem.layers, network.entities, view.connected,
-        view.features, _kinds_that_pair(view), synthetic,
+        model, evaluations[settings.model].calibration, problem.task, network.directed, problem.layers,
+        network.entities, view.connected, view.features, kinds_that_pair(view), manifest["synthetic"],
     )  # fmt: skip
-    trained.save(folder.staging)
+    data = {
+        "entities": view.entities,
+        "pairs": len(network.rows),
+        "directed": network.directed,
+        "own_negatives": network.has_own_negatives,
+        "training_pairs": len(problem.split.train),
+        "dropped": network.dropped,
+        "without_sequence": len(problem.without_sequence),
+    }
+    _write_pairs(problem, out)
+    return write_results(
+        out, manifest, trained, evaluations, attention, problem.split.train, problem.split_name, data, history, started
+    )
+
+
+def write_results(
+    out: Path,
+    manifest: Manifest,
+    trained: Trained,
+    evaluations: Mapping[str, Evaluation],
+    attention: np.ndarray | None,
+    training: Rows,
+    split_name: str,
+    data: Mapping[str, Any],
+    history: Mapping[str, Progress],
+    started: float,
+) -> dict[str, Any]:
+    """The model, `metrics.json` and the report. `evaluations`: the model's first; `started`: by `time.monotonic`."""
+    own = evaluations[trained.model.settings.model]
+    trained.save(out)
     metrics = {
-        "model": settings.model,
-        "task": problem.task,
-        "split": problem.split_name,
-        "synthetic": synthetic,
+        "model": trained.model.settings.model,
+        "task": trained.task,
+        "split": split_name,
+        "synthetic": trained.synthetic,
         **own.metrics,
         "baselines": {name: each.metrics for name, each in evaluations.items() if each is not own},
         "thresholds": dict(zip(trained.outputs, own.calibration.thresholds.tolist(), strict=True)),
-        "data": {
-            "entities": view.entities,
-            "pairs": len(network.rows),
-            "directed": network.directed,
-            "own_negatives": network.has_own_negatives,
-            "training_pairs": len(problem.split.train),
-            "dropped": network.dropped,
-            "without_sequence": len(problem.without_sequence),
-        },
+        "data": data,
         "losses": {stage: vars(progress) for stage, progress in history.items()},
         "seconds": round(time.monotonic() - started, 1),
     }
-    write_json(folder.staging / "metrics.json", metrics)
-    page = training_report(metrics, evaluations, attention, problem.split.train, problem.layers, folder.manifest)
-    (folder.staging / "report.html").write_text(page, encoding="utf-8")
-    _write_pairs(problem, folder.staging)
+    write_json(out / "metrics.json", metrics)
+    page = training_report(metrics, evaluations, attention, training, trained.layers, manifest)
+    (out / "report.html").write_text(page, encoding="utf-8")
+    return metrics
+
+
+def baseline_settings(settings: TrainSettings, name: str) -> TrainSettings:
+    """A baseline is small, so it is fitted in this process, on whatever device that has."""
+    engine = EngineSettings(device="cpu" if settings.engine.device == "cpu" else "auto")
+    return settings.model_copy(update={"model": name, "workers": 1, "engine": engine})
 
 
 def _fit(fit: Fit) -> tuple[Model, dict[str, Progress]]:
     log.info("Fitting %s%s.", fit.settings.model, "" if fit.stops is None else " again, on all pairs")
-    if fit.settings.workers > 1:
+    if fit.on_workers:
         from ppiscale.distributed.train import fit_on_workers
 
-        state, history = fit_on_workers(fit)
-    else:
-        state, history = fit.run()
-    return model_class(fit.settings.model)(fit.settings).load(state), history
+        return _loaded(fit.settings, fit_on_workers(fit))
+    return _loaded(fit.settings, fit.run())
 
 
-def _kinds_that_pair(view: TrainingView) -> np.ndarray:
+def _loaded(settings: TrainSettings, fitted: Fitted) -> tuple[Model, dict[str, Progress]]:
+    return model_class(settings.model)(settings).load(fitted[0]), fitted[1]
+
+
+def kinds_that_pair(view: TrainingView) -> np.ndarray:
     met = np.zeros((2, 2), bool)
     if view.features:
         met[tuple(view.features.kinds[view.train.pairs].T)] = True
