@@ -18,6 +18,8 @@ QUICK = {
     "cazi.folds": 5,
     "cazi.teacher_steps": 30,
     "cazi.student_steps": 100,
+    "backbone.steps": 60,
+    "backbone.pretraining_steps": 10,
     "baselines.effort": 0.1,
 }
 QUICK_OPTIONS = [f"--set={name}={value}" for name, value in QUICK.items()]

@@ -25,7 +25,8 @@ class Evaluation:
 def evaluate(
     score: Callable[[np.ndarray], np.ndarray], view: TrainingView, test: Rows, layers: tuple[str, ...]
 ) -> Evaluation:
-    connected, seen, metrics = view.connected, view.train.touches(view.entities), {}
+    connected, metrics = view.connected, {}
+    seen = view.train.touches(view.entities) | connected  # from shards, the view holds only a sample of the edges
     for part, rows in ({"val": view.val} | ({"test": test} if len(test) else {})).items():
         truth, log_odds, connected_ends = targets(rows, view.task), score(rows.pairs), connected[rows.pairs].sum(axis=1)
         if part == "val":

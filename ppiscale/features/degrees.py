@@ -18,5 +18,10 @@ def degrees(edges: Rows, entities: int, directed: bool) -> np.ndarray:
 
 def degree_profile(edges: Rows, entities: int, directed: bool) -> np.ndarray:
     """float32 [entities, 2 * roles * (1 + layers)]: the log of each degree, and whether it is above zero."""
-    counts = degrees(edges, entities, directed).reshape(entities, -1)
+    return profile_of(degrees(edges, entities, directed))
+
+
+def profile_of(counts: np.ndarray) -> np.ndarray:
+    """`degree_profile`, from what `degrees` gives."""
+    counts = counts.reshape(len(counts), -1)
     return np.hstack([np.log1p(counts), counts > 0])

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from ppiscale.data.graph import Graph
+from ppiscale.sharing import shareable
 
 BANDS = (24, 64, 128)  # leading eigenvectors that each cosine is taken over
 PLACE_AXES = 12
@@ -20,6 +21,7 @@ class Spectrum:
     values: np.ndarray  # float32 [rank]
 
     @classmethod
+    @shareable
     def of(cls, graph: Graph, seed: int) -> Self:
         from sklearn.utils.extmath import randomized_range_finder
 

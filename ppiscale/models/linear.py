@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ppiscale.features.entities import EntityFeatures
+from ppiscale.sharing import shareable
 
 MOST_LANDMARKS = 3000
 PENALTIES = 10.0 ** np.arange(-1.5, 3, 0.5)
@@ -18,6 +19,7 @@ class SequenceCode:
     axes: np.ndarray  # [kinds, features, width]
 
     @classmethod
+    @shareable
     def fit(cls, features: EntityFeatures, width: int) -> "SequenceCode":
         from sklearn.utils.extmath import randomized_svd  # slow to import, and scoring does not need it
 
@@ -56,6 +58,7 @@ class KernelRidge:
     mean: np.ndarray  # [targets]
 
     @classmethod
+    @shareable
     def fit(cls, codes: np.ndarray, targets: np.ndarray, seed: int) -> tuple["KernelRidge", np.ndarray]:
         """The fit, and for each row what it would predict had that row been left out."""
         from scipy import linalg  # NumPy's own would work in float64

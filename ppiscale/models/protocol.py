@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar, Self, get_args
 import numpy as np
 
 from ppiscale.data.network import Rows
-from ppiscale.features.entities import EntityFeatures
+from ppiscale.features.entities import EntityFeatures, Reads
 from ppiscale.settings.training import Task, TrainSettings
 
 if TYPE_CHECKING:
@@ -61,6 +61,11 @@ class Model(ABC):
 
     def __init__(self, settings: TrainSettings) -> None:
         self.settings = settings
+
+    @classmethod
+    def reads(cls, settings: TrainSettings) -> Reads:
+        """What it needs to know of each entity."""
+        return "vectors"
 
     @abstractmethod
     def fit(self, view: TrainingView, trainer: Trainer) -> None: ...
