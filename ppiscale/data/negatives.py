@@ -4,6 +4,8 @@ A contract says how they are drawn. One that a network cannot meet is refused, n
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -20,6 +22,23 @@ MOST_UNMATCHED = 0.1  # share of degree-matched negatives whose ends may follow 
 
 class UnmetContractError(InputError):
     """The network has too few unobserved pairs of the sort that a contract asks for."""
+
+
+@dataclass(frozen=True)
+class Bucket:
+    """The pairs whose ends' colours add up to `index`, modulo `count`.
+
+    Every pair, known or not, is in one bucket. So a bucket that holds all its known pairs can draw negatives by itself.
+    """
+
+    index: int
+    count: int
+    colours: np.ndarray  # uint16 [entities], random and below `count`
+
+    def by_colour(self, entities: np.ndarray) -> list[np.ndarray]:
+        colours = self.colours[entities]
+        stops = np.bincount(colours, minlength=self.count).cumsum()
+        return np.split(entities[np.argsort(colours, kind="stable")], stops[:-1])
 
 
 class FreePairs:
@@ -68,16 +87,21 @@ class FreePairs:
         return np.concatenate(found)
 
 
-def uniform_negatives(edges: np.ndarray, groups: np.ndarray, free: FreePairs, rng: np.random.Generator) -> np.ndarray:
-    """A negative for each of `edges`, its ends uniform over the same `groups` (int [entities]) as the edge's ends.
+def uniform_negatives(
+    edges: np.ndarray, groups: np.ndarray, free: FreePairs, rng: np.random.Generator, bucket: Bucket | None = None
+) -> np.ndarray:
+    """A negative for each of `edges`, uniform over the pairs between the same `groups` (int [entities]) as its ends.
 
     Groups keep kinds apart, and keep "this entity is new" from giving the answer away.
-    Where two groups have too few free pairs, all of those are taken.
+    Where two groups have too few free pairs, all of those are taken. With a `bucket`, only its pairs are drawn.
     """
+    bucket = bucket or Bucket(0, 1, np.zeros(len(groups), np.uint16))
+    members = cache(lambda group: bucket.by_colour(np.flatnonzero(groups == group)))
     drawn = [np.empty((0, 2), np.int32)]
     for stratum in _strata(edges, groups, free.directed):
-        sources, targets = (np.flatnonzero(groups == groups[end]) for end in stratum[0])
-        drawn.append(_between(sources, targets, len(stratum), free, rng))
+        sources, targets = map(members, groups[stratum[0]])
+        matching = [targets[(bucket.index - colour) % bucket.count] for colour in range(bucket.count)]
+        drawn.append(_between(sources, matching, len(stratum), free, rng))
     return np.concatenate(drawn)
 
 
@@ -99,7 +123,7 @@ def degree_negatives(
             ends = np.concatenate([edges, training])
             roles = ends.T if free.directed else [ends.ravel()] * 2
             sources, targets = (role[groups[role] == groups[end]] for role, end in zip(roles, stratum[0], strict=True))
-            drawn.append(_between(sources, targets, missing, free, rng))
+            drawn.append(_between([sources], [targets], missing, free, rng))
             unmatched += missing
     if unmatched > MOST_UNMATCHED * len(edges) + 2:
         raise UnmetContractError(
@@ -144,12 +168,19 @@ def _strata(edges: np.ndarray, groups: np.ndarray, directed: bool) -> Iterator[n
 
 
 def _between(
-    sources: np.ndarray, targets: np.ndarray, count: int, free: FreePairs, rng: np.random.Generator
+    sources: list[np.ndarray], targets: list[np.ndarray], count: int, free: FreePairs, rng: np.random.Generator
 ) -> np.ndarray:
-    def pairs_at(cells: np.ndarray) -> np.ndarray:
-        return np.stack([sources[cells // len(targets)], targets[cells % len(targets)]], axis=1)
+    """Uniform over the cells of the blocks `sources[i]` by `targets[i]`."""
+    heights, widths = (np.array([len(block) for block in blocks]) for blocks in (sources, targets))
+    first_row, first_column, first_cell = (sizes.cumsum() - sizes for sizes in (heights, widths, heights * widths))
+    rows, columns = np.concatenate(sources, dtype=np.int32), np.concatenate(targets, dtype=np.int32)
 
-    cells = len(sources) * len(targets)
+    def pairs_at(cells: np.ndarray) -> np.ndarray:
+        block = np.searchsorted(first_cell, cells, side="right") - 1
+        row, column = np.divmod(cells - first_cell[block], widths[block])
+        return np.stack([rows[first_row[block] + row], columns[first_column[block] + column]], axis=1)
+
+    cells = int(heights @ widths)
     if cells <= 16 * count:  # so crowded that random tries would mostly miss
         return free.take(pairs_at(rng.permutation(cells)), count)
     return free.draw(lambda tries: pairs_at(rng.integers(cells, size=tries)), count)

@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import minimum_spanning_tree
 
 from ppiscale.data.negatives import (
+    Bucket,
     FreePairs,
     UnmetContractError,
     degree_negatives,
@@ -34,6 +35,9 @@ class Split:
 class Assignment:
     part: np.ndarray  # int8 [rows]: TRAIN, VAL or TEST
     hidden_for: np.ndarray  # int8 [entities]: the part that an entity is hidden for, or TRAIN
+    # Where the rows are only one bucket of a network's: which one, and who has a training edge in any.
+    bucket: Bucket | None = None
+    connected: np.ndarray | None = None  # bool [entities]
 
 
 def assign(
@@ -59,13 +63,24 @@ def assign(
         hidden_for = _hide_clusters(clusters, holdout, rng)
         return Assignment(hidden_for[pairs].max(axis=1), hidden_for)
 
+    return assign_around(pairs, hide(entities, how, holdout, rng), how, holdout, rng)
+
+
+def hide(entities: int, how: SplitName, holdout: HoldoutSettings, rng: np.random.Generator) -> np.ndarray:
+    """`Assignment.hidden_for`, in the splits that need not look at the edges for it."""
     hidden_shares = {
         "random": (0, 0),
         "mixed": (holdout.hidden / 3, holdout.hidden * 2 / 3),
         "zero-shot": (holdout.val, holdout.test),
     }
-    hidden_for = shares(entities, *hidden_shares[how], rng)
-    part = hidden_for[pairs].max(axis=1)
+    return shares(entities, *hidden_shares[how], rng)
+
+
+def assign_around(
+    pairs: np.ndarray, hidden_for: np.ndarray, how: SplitName, holdout: HoldoutSettings, rng: np.random.Generator
+) -> Assignment:
+    """The rest of those splits, for all of a network's `pairs` or for any share of them."""
+    part = np.maximum(*hidden_for[pairs].T)
     if how != "zero-shot":
         among_seen = part == TRAIN
         part[among_seen] = shares(among_seen.sum(), holdout.val, holdout.test, rng)
@@ -119,10 +134,10 @@ def _negatives(
 ) -> dict[int, np.ndarray]:
     """Negatives for each part's `edges`."""
     free = FreePairs(network.rows.pairs, network.directed)
-    connected = training.touches(len(network.entities))
+    connected = training.touches(len(network.entities)) if assignment.connected is None else assignment.connected
     groups = (network.kinds.astype(np.int64) * len(PARTS) + assignment.hidden_for) * 2 + connected
     if contract == "random":
-        return {part: uniform_negatives(pairs, groups, free, rng) for part, pairs in edges.items()}
+        return {part: uniform_negatives(pairs, groups, free, rng, assignment.bucket) for part, pairs in edges.items()}
     if contract == "degree":  # the test draws first, because training would use up the free pairs of hubs
         return {
             part: degree_negatives(pairs, training.pairs, groups, free, rng) for part, pairs in reversed(edges.items())

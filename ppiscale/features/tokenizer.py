@@ -7,6 +7,7 @@ import torch
 from scipy import sparse
 
 from ppiscale.data.network import Rows
+from ppiscale.sharing import shareable
 
 OVERSAMPLING, POWER_ITERATIONS = 16, 1
 
@@ -31,6 +32,7 @@ class SupraGraph:
         return cls(entity, names // entities, within if directed else within + within.T, across.tocsr())
 
 
+@shareable
 def tokenize(graph: SupraGraph, order: int, width: int, seed: int) -> np.ndarray:
     """float32 [nodes, width]: S · LN(U√Σ ‖ V√Σ), where S = A + ... + A^order and A is the normalized supra-adjacency.
 

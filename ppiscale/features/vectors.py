@@ -1,6 +1,7 @@
 """The Parquet format of features: `id`, `embedding`, the encoder's name and, optionally, each id's `aliases`."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -43,27 +44,29 @@ class Vectors:
         return f"{self.file}, row {row + 1}"
 
 
-def _matrix(column: pa.Array, file: str) -> np.ndarray:
+def _matrix(column: pa.Array, file: str, above: int, width: int | None) -> np.ndarray:
     kind = column.type
     is_list = pa.types.is_fixed_size_list(kind) or pa.types.is_list(kind) or pa.types.is_large_list(kind)
     if not is_list or not (pa.types.is_floating(kind.value_type) or pa.types.is_integer(kind.value_type)):
         raise InputError(f"{file}: `embedding` holds {kind}. It must hold a list of numbers in each row.")
     flat = column.flatten()
     if column.null_count or flat.null_count:
-        row = next(at for at, vector in enumerate(column.to_pylist(), 1) if vector is None or None in vector)
+        row = next(at for at, vector in enumerate(column.to_pylist(), above + 1) if vector is None or None in vector)
         raise InputError(f"{file}, row {row}: the vector is missing or holds NaN. Embed it again or remove the row.")
     widths = (
         np.array([kind.list_size]) if pa.types.is_fixed_size_list(kind) else np.diff(np.from_dlpack(column.offsets))
     )
-    if odd := np.flatnonzero((widths != widths[0]) | (widths == 0))[:1].tolist():
+    width = width or int(widths[0])
+    if odd := np.flatnonzero((widths != width) | (widths == 0))[:1].tolist():
         raise InputError(
-            f"{file}, row {odd[0] + 1}: the vector has {widths[odd[0]]} numbers and the first has {widths[0]}. "
+            f"{file}, row {above + odd[0] + 1}: the vector has {widths[odd[0]]} numbers and the first has {width}. "
             "All need one width above 0: give each encoder's vectors in a file of their own."
         )
-    return np.from_dlpack(flat).reshape(len(column), widths[0])  # `to_numpy` would import pandas.
+    return np.from_dlpack(flat).reshape(len(column), width)  # `to_numpy` would import pandas.
 
 
-def _vectors_of(table: pa.Table, file: str) -> Vectors:
+def _vectors_of(table: pa.Table, file: str, above: int = 0, width: int | None = None) -> Vectors:
+    """`table` may be a piece of the file, with `above` rows of that `width` before it."""
     columns = {name.strip().lower(): table[at] for at, name in enumerate(table.column_names)}
     if not {"id", "embedding"} <= columns.keys():
         raise InputError(
@@ -74,8 +77,8 @@ def _vectors_of(table: pa.Table, file: str) -> Vectors:
         raise InputError(f"{file} holds no vectors.")
     ids = columns["id"].to_pylist()
     if bad := [row for row, name in enumerate(ids, 1) if not isinstance(name, str | int) or not str(name).strip()]:
-        raise InputError(f"{file}, row {bad[0]}: the id is {ids[bad[0] - 1]!r}. Give every row its id as text.")
-    values = _matrix(columns["embedding"].combine_chunks(), file)
+        raise InputError(f"{file}, row {above + bad[0]}: the id is {ids[bad[0] - 1]!r}. Give every row its id as text.")
+    values = _matrix(columns["embedding"].combine_chunks(), file, above, width)
     notes = {key.decode(errors="replace"): value for key, value in (table.schema.metadata or {}).items()}
     if (version := notes.get("ppiscale_features", b"1")) != str(FORMAT).encode():
         raise InputError(f"{file} has features format {version!r}, and this version reads {FORMAT}. Upgrade ppiscale.")
@@ -88,9 +91,24 @@ def _vectors_of(table: pa.Table, file: str) -> Vectors:
 
 
 def read_parquet(path: Path) -> Vectors:
+    with _opened(path) as file:
+        return _vectors_of(file.read(), str(path))
+
+
+def parquet_pieces(path: Path, rows: int) -> Iterator[Vectors]:
+    """`read_parquet`, that many rows at a time."""
+    with _opened(path) as file:
+        above, width = 0, None
+        for batch in file.iter_batches(rows) if file.metadata.num_rows else [file.read()]:
+            yield (piece := _vectors_of(pa.table(batch), str(path), above, width))
+            above, width = above + len(batch), piece.space.width
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[pq.ParquetFile]:
     try:
-        with pq.ParquetFile(path) as file:
-            return _vectors_of(file.read(), str(path))
+        with pq.ParquetFile(path, pre_buffer=False, buffer_size=2**20) as file:  # else a row group is read whole
+            yield file
     except (OSError, pa.ArrowException) as error:
         raise InputError(
             f"Cannot read {path} as Parquet or HDF5 features: {error} If it holds sequences, give it as --sequences."

@@ -19,6 +19,9 @@ from ppiscale.errors import InputError, some
 STEP = 1 << 16  # rows worked on at once, so that temporary arrays stay in the cache
 _THREADS = 2
 _LOOP = -1  # the key of every self-loop
+CONTRADICTED = "labelled 0, but also 1"
+
+Tagged = list[tuple[slice, np.ndarray]]  # rows, and their tags
 
 
 class Assembly:
@@ -27,92 +30,137 @@ class Assembly:
         self.dropped: Counter[str] = Counter()
         self.notes: list[str] = []
         self._ids, self._tagger = Numbering(), Tagger(name)
-        self._batches: list[tuple[slice, np.ndarray]] = []  # rows, and their tags
-        self._has_negatives = False
+        self._batches: Tagged = []
 
     def add(self, edges: Edges) -> None:
         self.dropped += edges.dropped
         self._ids.add(edges.source, edges.target)
-        start = self._batches[-1][0].stop if self._batches else 0
+        start = self.rows
         self._batches.append((slice(start, start + len(edges.source.codes)), self._tagger.tags(edges)))
-        self._has_negatives |= edges.negative is not None and bool(edges.negative.any())
+
+    @property
+    def rows(self) -> int:
+        """Those held now."""
+        return self._batches[-1][0].stop if self._batches else 0
+
+    @property
+    def ids(self) -> int:
+        """Those numbered so far."""
+        return len(self._ids)
+
+    def drain(self) -> tuple[np.ndarray, np.ndarray]:
+        """Hands over the rows held: int32 [rows, 2] `ends` and uint16 [rows] tags, which `finish` will explain."""
+        tags = np.empty(self.rows, np.uint16)
+        for rows, own in self._batches:
+            tags[rows] = own
+        self._batches.clear()
+        return self._ids.drain(), tags
+
+    def finish(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, LayerSets]:
+        """`names`, `ends` and `rank` as `Numbering` gives them, and what the tags mean."""
+        names, ends, rank = self._ids.finish()
+        sets = self._tagger.finish()
+        self.notes += self._ids.notes + sets.notes
+        if 2 * len(names).bit_length() + sets.bits > 63:
+            raise InputError(f"{self.name} has too many entities ({len(names):,}) for so many layers. Split it.")
+        return names, ends, rank, sets
 
     def network(self, directed: bool, two_kinds: bool) -> Network:
-        names, ends, rank = self._ids.finish()
-        layer_sets = self._tagger.finish()
-        self.notes += self._ids.notes + layer_sets.notes
-        kinds = self._kinds(names, rank[ends]) if two_kinds else np.zeros(len(names), np.int8)
-        id_bits = len(names).bit_length()
-        if 2 * id_bits + layer_sets.bits > 63:
-            raise InputError(f"{self.name} has too many entities ({len(names):,}) for so many layers. Split it.")
-
-        keys = self._pack(ends, rank, id_bits, layer_sets, directed)
-        _sort(keys)
-        unwanted, loops = _repeats(keys), int(np.searchsorted(keys, 0))
-        unwanted[:loops] = True
-        repeats = int(np.count_nonzero(unwanted)) - loops
-        self.dropped += Counter({"self-loop": loops, "repeat" if directed else "repeat, in either order": repeats})
-        keys = _remove(keys, unwanted)
-        if self._has_negatives:
-            keys = _remove(keys, self._contradicted(keys, layer_sets))
-        if not len(keys):
-            raise self._nothing_left()
-
-        layers, labels, keys = _labels(keys, layer_sets)
-        used = np.zeros(len(names), bool)
-        for rows in _steps(len(keys)):
-            source, target = keys[rows] >> id_bits, keys[rows] & ((1 << id_bits) - 1)
-            ends[rows, 0], ends[rows, 1], used[source], used[target] = source, target, True, True
-        del keys
-        ends.resize((len(labels), 2), refcheck=False)
-        network = Network(names, kinds, layers, Rows(ends, labels), directed, dict(sorted(self.dropped.items())))
+        names, ends, rank, sets = self.finish()
+        kinds = self.kinds(names, roles(rank[ends], len(names))) if two_kinds else np.zeros(len(names), np.int8)
+        layers, rows, dropped = canonical_rows(ends, self._batches, rank, sets, directed)
+        self.count(dropped)
+        if not len(rows):
+            raise self.nothing_left()
+        used = roles(rows.pairs, len(names)).any(axis=0)
+        network = Network(names, kinds, layers, rows, directed, dict(sorted(self.dropped.items())))
         return network if used.all() else network.keep(used, "")
 
-    def _kinds(self, names: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-        is_source, is_target = np.zeros((2, len(names)), bool)
-        is_source[pairs[:, 0]] = is_target[pairs[:, 1]] = True
-        if len(both := names[is_source & is_target]):
+    def kinds(self, names: np.ndarray, has_role: np.ndarray) -> np.ndarray:
+        """int8 [names]: 1 for sources and 0 for targets, from their `roles`."""
+        if len(both := names[has_role.all(axis=0)]):
             raise InputError(
                 f"{self.name}: sources and targets should be two kinds of entity, but both columns have {some(both)}. "
                 "Rename them, or set read.two_kinds=false."
             )
-        return is_source.astype(np.int8)
+        return has_role[0].astype(np.int8)
 
-    def _pack(self, ends: np.ndarray, rank: np.ndarray, id_bits: int, sets: LayerSets, directed: bool) -> np.ndarray:
-        keys = ends.reshape(-1).view(np.int64)
-
-        def pack(rows: slice, tags: np.ndarray) -> None:
-            source, target = rank.take(ends[rows]).T
-            if not directed:
-                source, target = np.minimum(source, target), np.maximum(source, target)
-            part = keys[rows]
-            part[:] = source
-            part <<= id_bits
-            part |= target
-            part <<= sets.bits
-            part |= sets.final[tags]
-            part[source == target] = _LOOP
-
-        with ThreadPoolExecutor(_THREADS) as pool:
-            list(pool.map(lambda batch: pack(*batch), self._batches))
-        self._batches.clear()
-        return keys
-
-    def _contradicted(self, keys: np.ndarray, sets: LayerSets) -> np.ndarray:
-        """bool [keys]. A 1 outweighs a 0 for the same pair and layer: negatives are mostly sampled, not observed."""
-        contradicted = _repeats(keys >> 1)
-        if len(sets.sets) > 1 and sets.sets[0] == (NO_LAYER,):  # a 0 without a layer speaks for all layers
-            pairs = keys >> sets.bits
-            contradicted |= (keys & ((1 << sets.bits) - 1) == 1) & np.isin(pairs, pairs[keys & 1 == 0])
-        if count := int(contradicted.sum()):
-            self.dropped["labelled 0, but also 1"] = count
+    def count(self, dropped: Counter[str]) -> None:
+        self.dropped += dropped
+        if count := dropped[CONTRADICTED]:
             self.notes.append(f"Pairs that are labelled both 0 and 1 count as interactions; there are {count:,}.")
-        return contradicted
 
-    def _nothing_left(self) -> InputError:
+    def nothing_left(self) -> InputError:
         if why := "; ".join(f"{reason}: {count:,}" for reason, count in self.dropped.items()):
             return InputError(f"{self.name} has no pairs left. Rows dropped: {why}. Check it and the read.* settings.")
         return InputError(f"{self.name} has no rows of data. Export or download it again.")
+
+
+def roles(pairs: np.ndarray, entities: int) -> np.ndarray:
+    """bool [2, entities]: who is a source, and who a target."""
+    has_role = np.zeros((2, entities), bool)
+    for rows in _steps(len(pairs)):
+        has_role[0][pairs[rows, 0]] = has_role[1][pairs[rows, 1]] = True
+    return has_role
+
+
+def canonical_rows(
+    ends: np.ndarray, batches: Tagged, rank: np.ndarray, sets: LayerSets, directed: bool, met: np.ndarray | None = None
+) -> tuple[tuple[str, ...], Rows, Counter[str]]:
+    """The layers, the rows and the count of those dropped. `ends` and `batches` are used up.
+
+    The layers are those of the final tags `met`, and by default of the rows' own.
+    """
+    id_bits = len(rank).bit_length()
+    keys = _pack(ends, batches, rank, id_bits, sets, directed)
+    _sort(keys)
+    unwanted, loops = _repeats(keys), int(np.searchsorted(keys, 0))
+    unwanted[:loops] = True
+    repeats = int(np.count_nonzero(unwanted)) - loops
+    dropped = Counter({"self-loop": loops, "repeat" if directed else "repeat, in either order": repeats})
+    keys = _remove(keys, unwanted)
+    if sets.has_negatives:
+        unwanted = _contradicted(keys, sets)
+        keys, dropped[CONTRADICTED] = _remove(keys, unwanted), int(unwanted.sum())
+
+    layers, labels, keys = _labels(keys, sets, met)
+    for rows in _steps(len(keys)):
+        ends[rows, 0], ends[rows, 1] = keys[rows] >> id_bits, keys[rows] & ((1 << id_bits) - 1)
+    del keys
+    ends.resize((len(labels), 2), refcheck=False)
+    return layers, Rows(ends, labels), dropped
+
+
+def _pack(
+    ends: np.ndarray, batches: Tagged, rank: np.ndarray, id_bits: int, sets: LayerSets, directed: bool
+) -> np.ndarray:
+    keys = ends.reshape(-1).view(np.int64)
+
+    def pack(rows: slice, tags: np.ndarray) -> None:
+        source, target = rank.take(ends[rows]).T
+        if not directed:
+            source, target = np.minimum(source, target), np.maximum(source, target)
+        part = keys[rows]
+        part[:] = source
+        part <<= id_bits
+        part |= target
+        part <<= sets.bits
+        part |= sets.final[tags]
+        part[source == target] = _LOOP
+
+    with ThreadPoolExecutor(_THREADS) as pool:
+        list(pool.map(lambda batch: pack(*batch), batches))
+    batches.clear()
+    return keys
+
+
+def _contradicted(keys: np.ndarray, sets: LayerSets) -> np.ndarray:
+    """bool [keys]. A 1 outweighs a 0 for the same pair and layer: negatives are mostly sampled, not observed."""
+    contradicted = _repeats(keys >> 1)
+    if len(sets.sets) > 1 and sets.sets[0] == (NO_LAYER,):  # a 0 without a layer speaks for all layers
+        pairs = keys >> sets.bits
+        contradicted |= (keys & ((1 << sets.bits) - 1) == 1) & np.isin(pairs, pairs[keys & 1 == 0])
+    return contradicted
 
 
 def _steps(count: int, step: int | None = None) -> Iterator[slice]:
@@ -144,12 +192,14 @@ def _remove(keys: np.ndarray, unwanted: np.ndarray) -> np.ndarray:
     return keys[:filled]
 
 
-def _labels(keys: np.ndarray, sets: LayerSets) -> tuple[tuple[str, ...], np.ndarray, np.ndarray]:
+def _labels(
+    keys: np.ndarray, sets: LayerSets, met: np.ndarray | None
+) -> tuple[tuple[str, ...], np.ndarray, np.ndarray]:
     """From sorted, distinct keys: the layers, bool [pairs, layers], and a key without its tag for each pair."""
     tags = keys.astype(np.uint16)
     tags &= (1 << sets.bits) - 1
     keys >>= sets.bits
-    layers, members = sets.members(tags)
+    layers, members = sets.members(tags if met is None else met)
     further = _repeats(keys)  # not the first key of its pair
     if not further.any():
         return layers, members[tags], keys

@@ -49,31 +49,54 @@ def read_network(source: Source, settings: ReadSettings = _DEFAULTS, directed: b
 
 def read(source: Source, settings: ReadSettings = _DEFAULTS, directed: bool | None = None) -> Reading:
     """`read_network`, with the format's name and the warnings handed back."""
-    source = locate(source, sequences=False).edges
-    is_path = isinstance(source, str | os.PathLike)
-    assembly = Assembly(str(source) if is_path else "The table")
-    is_folder = is_path and Path(source).expanduser().is_dir()
-    formats = []
-    with tqdm(desc="Reading", unit=" rows", unit_scale=True, disable=None, delay=1, leave=False) as progress:
-        for part, layer in layer_files(Path(source).expanduser()) if is_folder else [(source, None)]:
-            with open_grids(part, settings.sheet) as grids:
-                formats.append(found := recognise(grids, settings, directed))
-                found.check_filters()
-                if layer and "layer" in found.columns:
-                    raise found.table.error("in a folder each file is one layer, but this one has layers of its own.")
-                for edges in _edges(found):
-                    if layer and settings.layer != "none":
-                        edges = replace(edges, layers=Text(np.zeros_like(edges.source.codes), strings([layer])))
-                    assembly.add(edges)
-                    progress.update(len(edges.source.codes))
-    if len({(found.directed, found.two_kinds) for found in formats}) > 1:
-        raise InputError(f"The files in {source} are not of one kind. Keep only the edge lists in it.")
-    network = assembly.network(found.directed, found.two_kinds)
-    notes = [note for found in formats for note in _notes(found)]
-    if CUT_OFF in network.dropped:
-        notes.append(f"{source} ends in the middle of a row. If it should be whole, download it again.")
-    name = f"folder of {len(formats)} edge lists" if is_folder else found.name
-    return Reading(network, name, notes + assembly.notes + suspect_ids(network.entities.tolist()))
+    stream = EdgeStream(source, settings, directed)
+    assembly = Assembly(stream.name)
+    for edges in stream:
+        assembly.add(edges)
+    network = assembly.network(stream.found.directed, stream.found.two_kinds)
+    name = f"folder of {len(stream.formats)} edge lists" if stream.is_folder else stream.found.name
+    return Reading(network, name, stream.warnings(assembly, network.entities))
+
+
+class EdgeStream:
+    """A source's edges in batches. Its formats are known once they have all been taken."""
+
+    def __init__(self, source: Source, settings: ReadSettings, directed: bool | None) -> None:
+        source = locate(source, sequences=False).edges
+        is_path = isinstance(source, str | os.PathLike)
+        self.name = str(source) if is_path else "The table"
+        self.is_folder = is_path and Path(source).expanduser().is_dir()
+        self.formats: list[Format] = []
+        self._parts = layer_files(Path(source).expanduser()) if self.is_folder else [(source, None)]
+        self._settings, self._directed = settings, directed
+
+    def __iter__(self) -> Iterator[Edges]:
+        with tqdm(desc="Reading", unit=" rows", unit_scale=True, disable=None, delay=1, leave=False) as progress:
+            for part, layer in self._parts:
+                with open_grids(part, self._settings.sheet) as grids:
+                    self.formats.append(found := recognise(grids, self._settings, self._directed))
+                    found.check_filters()
+                    if layer and "layer" in found.columns:
+                        raise found.table.error(
+                            "in a folder each file is one layer, but this one has layers of its own."
+                        )
+                    for edges in _edges(found):
+                        if layer and self._settings.layer != "none":
+                            edges = replace(edges, layers=Text(np.zeros_like(edges.source.codes), strings([layer])))
+                        yield edges
+                        progress.update(len(edges.source.codes))
+        if len({(found.directed, found.two_kinds) for found in self.formats}) > 1:
+            raise InputError(f"The files in {self.name} are not of one kind. Keep only the edge lists in it.")
+
+    @property
+    def found(self) -> Format:
+        return self.formats[-1]
+
+    def warnings(self, assembly: Assembly, entities: np.ndarray) -> list[str]:
+        notes = [note for found in self.formats for note in _notes(found)]
+        if CUT_OFF in assembly.dropped:
+            notes.append(f"{self.name} ends in the middle of a row. If it should be whole, download it again.")
+        return notes + assembly.notes + suspect_ids(entities.tolist())
 
 
 def read_pairs(source: Source, settings: ReadSettings = _DEFAULTS) -> Iterator[pa.RecordBatch]:

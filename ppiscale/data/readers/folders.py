@@ -11,6 +11,10 @@ _NOT_DATA = re.compile(r"[._]|~\$|(readme|licen[cs]e)\b|thumbs\.db|desktop\.ini"
 
 def layer_files(folder: Path) -> list[tuple[Path, str | None]]:
     """Each file with its layer. Spark's and Arrow's `part-*` files are pieces of one table, not layers."""
+    if (folder / "shards.json").exists():
+        raise InputError(
+            f"The folder {folder} holds shards, which only `train` reads. Give the edges they were made of."
+        )
     folder = next((inner for inner in folder.glob("ppi_edgelists") if inner.is_dir()), folder)
     files = sorted(path for path in folder.iterdir() if path.is_file() and not _NOT_DATA.match(path.name))
     if not files:

@@ -19,6 +19,10 @@ class Numbering:
         self._known = pa.nulls(0, pa.string())
         self._waiting: list[Text] = []  # source, target, source ...
         self._waiting_values = self._waiting_rows = 0
+        self._drained_uses = np.zeros(0, np.int64)
+
+    def __len__(self) -> int:
+        return len(self._known)
 
     def add(self, source: Text, target: Text) -> None:
         self._waiting += [source, target]
@@ -26,6 +30,13 @@ class Numbering:
         self._waiting_rows += len(source.codes)
         if self._waiting_values > 16 * len(self._known):
             self._flush()
+
+    def drain(self) -> np.ndarray:
+        """Hands over the `ends` of the rows so far, which `finish` will then not have."""
+        self._flush()
+        self._drained_uses = self._uses()
+        ends, self._ends = self._ends, np.empty((0, 2), np.int32)
+        return ends
 
     def finish(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """`names`, sorted; int32 [rows, 2] `ends`; and int32 `rank`: the rows hold `names[rank[ends]]`."""
@@ -38,20 +49,28 @@ class Numbering:
         return names, self._ends, rank.astype(np.int32)
 
     def _flush(self) -> None:
-        merged = Text.of_bytes(pa.concat_arrays([self._known, *(text.values for text in self._waiting)]))
-        positions, value, row = merged.codes, len(self._known), len(self._ends)
+        merged = pa.chunked_array([self._known, *(text.values for text in self._waiting)]).dictionary_encode()
+        if not len(merged):
+            return
+        positions = np.concatenate([np.from_dlpack(chunk.indices) for chunk in merged.chunks])
+        value, row = len(self._known), len(self._ends)
         self._ends.resize((row + self._waiting_rows, 2), refcheck=False)  # in place: no second copy
         for at, text in enumerate(self._waiting):
             self._ends[row : row + len(text.codes), at % 2] = positions[value:].take(text.codes)
             value, row = value + len(text.values), row + len(text.codes) * (at % 2)
-        self._known, self._waiting, self._waiting_values, self._waiting_rows = merged.values, [], 0, 0
+        self._known, self._waiting, self._waiting_values, self._waiting_rows = merged.chunk(0).dictionary, [], 0, 0
+
+    def _uses(self) -> np.ndarray:
+        uses = np.bincount(self._ends.ravel(), minlength=len(self._known))
+        uses[: len(self._drained_uses)] += self._drained_uses
+        return uses
 
     def _told_apart(self) -> list[str]:
         """For symbols joined to their taxa: one that organisms share stays bare only in the one with most rows."""
         ids = [name.partition(JOIN)[::2] for name in self._known.to_pylist()]
         taxa: Counter[str] = Counter()
         owners = defaultdict(list)
-        for (symbol, taxon), uses in zip(ids, np.bincount(self._ends.ravel(), minlength=len(ids)), strict=True):
+        for (symbol, taxon), uses in zip(ids, self._uses(), strict=True):
             if uses:
                 taxa[taxon] += uses
                 owners[symbol].append(taxon)

@@ -18,6 +18,7 @@ NO_LAYER = ""
 class LayerSets:
     sets: list[tuple[str, ...]]  # sorted, so that a set of `NO_LAYER` is the first
     final: np.ndarray  # int64 [tags as given out]: the tag that refers to `sets`
+    has_negatives: bool
     notes: list[str]
 
     @property
@@ -42,6 +43,7 @@ class Tagger:
         self._name = name
         self._numbers: dict[str, int] = {}  # a row's layers as they were written
         self._rows: Counter[str] = Counter()
+        self._has_negatives = False
 
     def tags(self, edges: Edges) -> np.ndarray:
         """uint16 [rows], or [1] if the rows have neither layers nor labels."""
@@ -52,6 +54,7 @@ class Tagger:
             written = zip(edges.layers.values.to_pylist(), counts, strict=True)
             tags = np.array([self._tag(text, rows) if rows else 0 for text, rows in written], np.uint16)
             tags = tags[edges.layers.codes]
+        self._has_negatives |= edges.negative is not None and bool(edges.negative.any())
         return tags if edges.negative is None else tags + edges.negative
 
     def _tag(self, text: str, rows: int) -> int:
@@ -71,7 +74,8 @@ class Tagger:
         number = {names: at for at, names in enumerate(sorted(set(met)))}
         final = np.array([2 * number[names] + negative for names in met for negative in (0, 1)], np.int64)
         merged = ((sorted(found), usual[key]) for key, found in spellings.items() if len(found) > 1)
-        return LayerSets(list(number), final, [f"{some(own)} are read as one layer, {one!r}." for own, one in merged])
+        notes = [f"{some(own)} are read as one layer, {one!r}." for own, one in merged]
+        return LayerSets(list(number), final, self._has_negatives, notes)
 
 
 def _folded(layer: str) -> str:

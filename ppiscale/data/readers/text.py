@@ -34,10 +34,10 @@ class Text:
             return cls(np.from_dlpack(encoded.indices), encoded.dictionary.cast(pa.string()))
         if 16 * np.count_nonzero(changes := endings[1:] != endings[:-1]) < len(array):  # a protein's rows are together
             heads = np.append(0, np.flatnonzero(changes) + 1)
-            codes, examples = _factorized(endings[heads])
+            codes, examples = factorized(endings[heads])
             codes, examples = codes.repeat(np.diff(heads, append=len(array))), heads[examples]
         else:
-            codes, examples = _factorized(endings)
+            codes, examples = factorized(endings)
         return cls(codes, array.take(numbers(examples)).cast(pa.string()))
 
     def __getitem__(self, rows: np.ndarray) -> "Text":
@@ -92,8 +92,8 @@ def _telling_endings(array: pa.BinaryArray) -> np.ndarray | None:
     return word(width - 8).copy() if all((words == words[0]).all() for words in starts) else None
 
 
-def _factorized(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """int32 [values] codes, and a position for each code."""
+def factorized(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """int32 [values] codes, in the order met, and a position for each code."""
     encoded = numbers(values).dictionary_encode()
     codes: np.ndarray = np.from_dlpack(encoded.indices)
     examples = np.empty(len(encoded.dictionary), np.int32)

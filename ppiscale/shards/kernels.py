@@ -1,0 +1,97 @@
+"""The loops over a shard's edges.
+
+Row `r` owns the entries `starts[r]:stops[r]`, one for each of its edges. They are in order of their mark:
+`2 * fold`, plus 1 where the edge of a directed network points at the owner. A fold is thus one run, easy to leave out.
+"""
+
+import numba
+import numpy as np
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+@numba.njit(inline="always")
+def _mix(state: np.uint64) -> np.uint64:
+    """SplitMix64's output function (Steele, Lea and Flood 2014)."""
+    state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return state ^ (state >> np.uint64(31))
+
+
+@numba.njit(nogil=True, cache=True)
+def draw_entries(
+    starts: np.ndarray,
+    stops: np.ndarray,
+    marks: np.ndarray,
+    entities: np.ndarray,
+    without: int,
+    fanout: int,
+    seed: np.uint64,
+) -> np.ndarray:
+    """int64 [entities, fanout]: entries outside the fold `without`, uniform and distinct; -1 where they run out.
+
+    The random numbers follow from the seed and the entity, so who else is asked for, and of which shard, is no matter.
+    """
+    drawn = np.full((len(entities), fanout), -1, np.int64)
+    for row, entity in enumerate(entities):
+        own = marks[starts[row] : stops[row]]
+        gap = np.searchsorted(own, 2 * without)
+        skipped = np.searchsorted(own, 2 * without + 2) - gap
+        count, state = len(own) - skipped, _mix(seed + np.uint64(entity))
+        taken = min(count, fanout)
+        for column in range(taken):  # Floyd's algorithm
+            choice = last = count - taken + column
+            if count > fanout:
+                state += _GOLDEN
+                choice = np.int64((_mix(state) >> np.uint64(32)) * np.uint64(last + 1) >> np.uint64(32))
+                for earlier in range(column):
+                    if drawn[row, earlier] == choice:
+                        choice = last
+            drawn[row, column] = choice
+        for column in range(taken):
+            drawn[row, column] += starts[row] + skipped * (drawn[row, column] >= gap)
+    return drawn
+
+
+@numba.njit(nogil=True, cache=True)
+def count_degrees(
+    starts: np.ndarray, stops: np.ndarray, marks: np.ndarray, layers: np.ndarray, without: int, counts: np.ndarray
+) -> None:
+    """Adds to `counts` [rows, roles, 1 + layers]."""
+    for row in range(len(starts)):
+        for at in range(starts[row], stops[row]):
+            if marks[at] >> 1 != without:
+                role = marks[at] & 1
+                counts[row, role, 0] += 1
+                for layer in range(counts.shape[2] - 1):
+                    counts[row, role, 1 + layer] += layers[at, layer >> 3] >> (layer & 7) & 1
+
+
+@numba.njit(nogil=True, cache=True)
+def sum_neighbours(
+    starts: np.ndarray, stops: np.ndarray, marks: np.ndarray, neighbours: np.ndarray, without: int, block: np.ndarray
+) -> np.ndarray:
+    """[rows, roles, width] from `block` [entities, roles, width]. A source meets its neighbours as targets."""
+    _, roles, width = block.shape
+    sums = np.zeros((len(starts), roles, width), np.float32)
+    for row in range(len(starts)):
+        for at in range(starts[row], stops[row]):
+            if marks[at] >> 1 != without:
+                role = marks[at] & 1
+                total, other = sums[row, role], block[neighbours[at], roles - 1 - role]
+                for column in range(width):
+                    total[column] += other[column]
+    return sums
+
+
+@numba.njit(nogil=True, cache=True)
+def counting_order(keys: np.ndarray, kinds: int) -> np.ndarray:
+    """A stable `argsort` of keys below `kinds`, in linear time."""
+    places, order = np.zeros(kinds + 1, np.int64), np.empty(len(keys), np.int64)
+    for key in keys:
+        places[key + 1] += 1
+    places = np.cumsum(places)
+    for at, key in enumerate(keys):
+        order[places[key]] = at
+        places[key] += 1
+    return order
