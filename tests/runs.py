@@ -20,6 +20,10 @@ QUICK = {
     "cazi.student_steps": 100,
     "backbone.steps": 60,
     "backbone.pretraining_steps": 10,
+    "l3.surrogate_steps": 60,
+    "l3.prompt_steps": 5,
+    "l3.gate_steps": 20,
+    "l3.batch": 128,
     "baselines.effort": 0.1,
 }
 QUICK_OPTIONS = [f"--set={name}={value}" for name, value in QUICK.items()]

@@ -10,6 +10,7 @@ from ppiscale.data.network import Rows
 from ppiscale.evaluation.held_out import Evaluation
 from ppiscale.evaluation.metrics import SEEN, Curve, reliability
 from ppiscale.evaluation.page import COLOURS, picture, render
+from ppiscale.evaluation.paths import draw_paths
 from ppiscale.settings.base import flatten
 
 GROUPS = {"both": "Both ends seen", "one": "One end new", "neither": "Both ends new"}
@@ -32,6 +33,7 @@ def training_report(
         "precision": groups and picture(lambda figure: _precision(figure, evaluations, groups, metrics["task"])),
         "calibration": groups and picture(lambda figure: _calibration(figure, evaluations, groups, metrics["task"])),
         "losses": metrics["losses"] and picture(lambda figure: _losses(figure, metrics["losses"]), height=2.6),
+        "paths": "paths" in metrics and picture(lambda figure: draw_paths(figure, metrics["paths"])),
         "attention": attention is not None
         and picture(lambda figure: _attention(figure, attention, training, layers), height=_bars_height(layers)),
     }

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar, Self, get_args
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self, get_args
 
 import numpy as np
 
@@ -53,11 +53,17 @@ class TrainingView:
         return self.train.edges.touches(self.entities)
 
 
+class Explanation(NamedTuple):
+    opened: np.ndarray  # bool [pairs, orders, gates, K]: the prompt paths that are open, with either end first
+    paths: np.ndarray  # int64 [pairs]: real length-3 paths in the network that the model knows
+    strongest: np.ndarray  # int32 [pairs, some, 2]: the inner entities of a few, from the source on; -1 past the last
+
+
 class Model(ABC):
     needs_features: ClassVar[bool] = True
     # What `predict` says that an end's part of the score rests on, with and without training edges.
-    known_basis: ClassVar[str] = "topology"
-    new_basis: ClassVar[str] = "prior"
+    known_basis: str = "topology"
+    new_basis: str = "prior"
 
     def __init__(self, settings: TrainSettings) -> None:
         self.settings = settings
@@ -84,6 +90,10 @@ class Model(ABC):
 
     @abstractmethod
     def load(self, state: State) -> Self: ...
+
+    def explainer(self, features: EntityFeatures | None) -> Callable[[np.ndarray], Explanation] | None:
+        """Like `scorer`, for a model that can give the paths behind a score."""
+        return None
 
     def layer_attention(self) -> np.ndarray | None:
         """float [layers]: the share of its attention that the model gives each layer, if it can tell."""

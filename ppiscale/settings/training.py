@@ -11,6 +11,7 @@ from ppiscale.settings.cazi import CaziSettings
 from ppiscale.settings.embedding import EmbedSettings
 from ppiscale.settings.engine import EngineSettings
 from ppiscale.settings.holdout import HoldoutSettings, SplitName
+from ppiscale.settings.l3 import L3Settings
 from ppiscale.settings.reading import ReadSettings
 
 Task = Literal["link", "type", "multiplex"]
@@ -31,6 +32,7 @@ class TrainSettings(Settings):
     embed: EmbedSettings = Field(default_factory=EmbedSettings)
     holdout: HoldoutSettings = Field(default_factory=HoldoutSettings)
     cazi: CaziSettings = Field(default_factory=CaziSettings)
+    l3: L3Settings = Field(default_factory=L3Settings)
     backbone: BackboneSettings = Field(default_factory=BackboneSettings)
     baselines: BaselineSettings = Field(default_factory=BaselineSettings)
     engine: EngineSettings = Field(default_factory=EngineSettings)

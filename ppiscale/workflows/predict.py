@@ -28,13 +28,14 @@ def predict(
     set: Mapping[str, Any] | None = None,
     collect: bool = True,
     structures: str | Path | None = None,
+    explain: bool | None = None,
 ) -> pa.Table | None:
     """A row of scores for each row of `pairs`, also written to `out` if that is given.
 
     `sequences` or `features` are needed only for entities that the model's network lacks. With `collect=False`
     the rows only stream to `out`, in constant memory, and nothing is returned.
     """
-    settings = PredictSettings.resolve(config, set)
+    settings = PredictSettings.resolve(config, set, {"explain": explain})
     sequences, features = several(sequences), several(features)
     if out is not None:
         out = Path(out).expanduser().resolve()
