@@ -14,6 +14,7 @@ from ppiscale.cli.options import config_option, set_option
     "--encoder", metavar="NAME", help="A hub name, a model folder, `kmers` or `morgan`. Default: by molecule."
 )
 @click.option("--out", required=True, metavar="F.parquet", help="Where the vectors go.")
+@click.option("--workers", type=int, metavar="N", help="More than one runs a language model on that many Ray actors.")
 @config_option
 @set_option
 def command(**options: Any) -> None:

@@ -29,8 +29,9 @@ def mapped(
     import ray.data
 
     logging.getLogger("ray.data").setLevel(logging.ERROR)
-    rows = [pickle.dumps(item) for item in items]
-    data = ray.data.from_items(rows, override_num_blocks=max(len(rows), 1))
+    if not (rows := [pickle.dumps(item) for item in items]):
+        return
+    data, workers = ray.data.from_items(rows, override_num_blocks=len(rows)), min(workers, len(rows))
     data.context.enable_progress_bars, data.context.execution_options.preserve_order = False, True
     if on_actors:
         pool = ray.data.ActorPoolStrategy(size=workers)

@@ -2,7 +2,7 @@
 
 import logging
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from filelock import Timeout
@@ -29,7 +29,7 @@ def _chunks(sequences: Sequence[str]) -> Iterator[list[str]]:
         yield chunk
 
 
-def _finite(encoder: Encoder, sequences: Sequence[str], progress: Progress) -> np.ndarray:
+def embed_checked(encoder: Encoder, sequences: Sequence[str], progress: Progress) -> np.ndarray:
     vectors = encoder.embed(sequences, progress)
     if not np.isfinite(vectors).all():
         raise InputError(f"The encoder {encoder.space.encoder} gave NaN or infinity. Try embed.precision=float32.")
@@ -55,7 +55,7 @@ def _through_cache(encoder: Encoder, sequences: list[str], cache: VectorCache, p
         try:
             with cache.claim(chunk).acquire(blocking=wait):
                 if missing := still_missing(chunk):
-                    vectors = _finite(encoder, missing, progress)
+                    vectors = embed_checked(encoder, missing, progress)
                     cache.put(missing, vectors)
                     known.update(zip(missing, vectors, strict=True))
                     embedded += len(missing)
@@ -65,17 +65,39 @@ def _through_cache(encoder: Encoder, sequences: list[str], cache: VectorCache, p
     return np.stack([known[sequence] for sequence in sequences])
 
 
+def _longest_first(sequences: Sequence[str]) -> list[str]:
+    return sorted(set(sequences), key=lambda sequence: (-len(sequence), sequence))
+
+
+def _progress(sequences: Sequence[str]) -> tqdm:  # type: ignore[type-arg]
+    total = sum(map(len, sequences))
+    return tqdm(total=total, desc="Embedding", unit=" letters", unit_scale=True, disable=None, delay=0.5)
+
+
+def fill_cache(
+    identity: str, sequences: Sequence[str], embed_chunks: Callable[[list[list[str]]], Iterator[np.ndarray]]
+) -> None:
+    """Has what the cache lacks embedded elsewhere. Only this process writes: SQLite is not safe on a shared folder."""
+    with open_cache(identity) as cache:
+        missing = [sequence for sequence in _longest_first(sequences) if cache.get(sequence) is None]
+        if chunks := list(_chunks(missing)):
+            with _progress(missing) as bar:
+                for chunk, vectors in zip(chunks, embed_chunks(chunks), strict=True):
+                    cache.put(chunk, vectors)
+                    bar.update(sum(map(len, chunk)))
+    log.info("The workers added %d sequences to the cache.", len(missing))
+
+
 def embed_sequences(encoder: Encoder, sequences: Sequence[str], use_cache: bool) -> np.ndarray:
     """float32 [sequences, width], for sequences that `encoder.prepare` has spelt."""
-    distinct = sorted(set(sequences), key=lambda sequence: (-len(sequence), sequence))
-    total = sum(map(len, distinct))
-    with tqdm(total=total, desc="Embedding", unit=" letters", unit_scale=True, disable=None, delay=0.5) as bar:
+    distinct = _longest_first(sequences)
+    with _progress(distinct) as bar:
         if encoder.cache_identity is None:
             return encoder.embed(sequences, bar.update)
         if use_cache:
             with open_cache(encoder.cache_identity) as cache:
                 vectors = _through_cache(encoder, distinct, cache, bar.update)
         else:
-            vectors = np.concatenate([_finite(encoder, chunk, bar.update) for chunk in _chunks(distinct)])
+            vectors = np.concatenate([embed_checked(encoder, chunk, bar.update) for chunk in _chunks(distinct)])
     row = {sequence: index for index, sequence in enumerate(distinct)}
     return vectors[[row[sequence] for sequence in sequences]]

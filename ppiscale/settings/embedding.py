@@ -35,4 +35,5 @@ class EmbedSettings(Settings):
 
 
 class EmbedCommandSettings(Settings):
+    workers: int = Field(1, ge=1, description="More than one runs a language model on that many Ray actors.")
     embed: EmbedSettings = Field(default_factory=EmbedSettings)

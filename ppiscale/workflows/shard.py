@@ -49,7 +49,7 @@ def shard(
     edges, folder = locate(edges, sequences=False).edges, Folder(out)
     run = describe_run("shard", {"edges": [edges], "features": vectors, "id_map": [settings.embed.id_map]}, settings)
     if not _is_finished(folder, run):
-        with _tasks(settings.workers) as each, _claimed(folder) as scratch:
+        with _claimed(folder) as scratch, _tasks(settings.workers) as each:
             prepare(edges, vectors, folder, scratch, settings, each, run).publish(folder, scratch)
     folder.remove(SCRATCH)
     return Shards(out)

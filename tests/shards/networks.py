@@ -70,3 +70,17 @@ def graph_of(shards, graph):
     edges = whole_part(shards, "train").edges
     scored = set() if graph == WHOLE else fold_of(shards, graph)
     return edges[np.array([pair not in scored for pair in labelled(edges)])]
+
+
+def flip_a_bit(path):
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+
+
+def assert_same_answers(store, other):
+    asked, about = np.random.default_rng(0).integers(store.shards.about.entities, size=(40, 2)), store.shards.about
+    for graph in (0, WHOLE):
+        np.testing.assert_equal(*(tuple(each.sample(asked, graph, [5, 3], 7)) for each in (store, other)))
+        np.testing.assert_equal(*(tuple(each.places(asked[:, 0], graph)) for each in (store, other)))
+    np.testing.assert_equal(*(vars(each.features(np.arange(about.entities))) for each in (store, other)))
