@@ -43,6 +43,9 @@ class CaziSettings(Settings):
     expert_width: int = Field(64, ge=1, description="Hidden width of an expert.")
 
     folds: int = Field(10, ge=2, description="Each step scores one fold of the edges, on the graph of the others.")
+    batch_edges: int = Field(1024, ge=1, description="From shards: the edges in a teacher's step, over all workers.")
+    fanout: int = Field(10, ge=1, description="From shards: the edges sampled of each end of a pair.")
+    second_fanout: int = Field(5, ge=0, description="From shards: the edges sampled of each of their neighbours.")
     dropout: float = Field(0.6, ge=0, lt=1, description="Dropout on the sequence code.")
     blur: float = Field(0.7, ge=0, description="Noise on the student's input in training, in standard deviations.")
     discriminator_weight: float = Field(0.1, ge=0, description="Weight of the discriminator's loss.")

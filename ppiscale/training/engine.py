@@ -1,24 +1,20 @@
 """Takes optimizer steps in one process. `zero.py` does the same across workers."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from ppiscale.errors import InputError
+from ppiscale.models.device import uses_gpu
 from ppiscale.models.objective import Objective
 from ppiscale.settings.engine import EngineSettings
-from ppiscale.training.checkpoint import Tensors
+from ppiscale.training.checkpoint import Checkpoint, Pieces, Spans
 
 GRADIENT_LIMIT = 1.0
 MOMENTS = ("exp_avg", "exp_avg_sq")
-
-
-def uses_gpu(settings: EngineSettings) -> bool:
-    if settings.device == "cuda" and not torch.cuda.is_available():
-        raise InputError("Setting engine.device is 'cuda', but PyTorch finds no GPU. Use `auto` or `cpu`.")
-    return settings.device != "cpu" and torch.cuda.is_available()
+T = TypeVar("T")
 
 
 class Engine:
@@ -31,6 +27,10 @@ class Engine:
         self.bf16 = self.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
         self.network: Any = objective.to(self.device)
         self.parameters = {name: each for name, each in objective.named_parameters() if each.requires_grad}
+        self.spans: Spans = {name: range(each.numel()) for name, each in self.parameters.items()}
+        for module in objective.modules():
+            if hasattr(module, "recompute"):  # a layer that can do without keeping its activations
+                module.recompute = settings.recompute  # type: ignore[assignment]
         self.optimizer = torch.optim.AdamW(
             self.parameters.values(), weight_decay=objective.schedule.weight_decay, fused=True
         )
@@ -57,29 +57,44 @@ class Engine:
         """Over the workers, so that all decide alike."""
         return float(value)
 
-    def weights(self) -> Tensors:
-        return {name: self._read(each, "weight").to("cpu", copy=True) for name, each in self.parameters.items()}
+    @staticmethod
+    def share() -> slice:
+        """This worker's, of anything that the workers divide."""
+        return slice(0, None, 1)
 
-    def state(self) -> Tensors:
+    @staticmethod
+    def together(work: Callable[[], T]) -> list[T]:
+        """Every worker's result of `work`. An `InputError` of one is raised in all."""
+        return [work()]
+
+    def weights(self) -> Pieces:
+        return {name: self._read(name, "weight").to("cpu", copy=True) for name in self.spans}
+
+    def state(self) -> dict[str, Pieces]:
+        """Valid until the next step."""
         return {
-            f"{part}/{name}": self._read(each, part).to("cpu", copy=True)
-            for name, each in self.parameters.items()
+            f"current/{part}": {name: self._read(name, part).cpu() for name in self.spans}
             for part in ("weight", *MOMENTS)
         }
 
-    def restore(self, state: Tensors, steps: int) -> None:
-        self.step(0, learning_rate=0)  # an optimizer makes its state in its first step
-        for key, value in state.items():
-            part, _, name = key.partition("/")
-            self._write(self.parameters[name], part, value.to(self.device))
+    def restore(self, saved: Checkpoint) -> None:
+        for part in ("weight", *MOMENTS):
+            for name, piece in saved.read(f"current/{part}", self.spans):
+                self._write(name, part, piece)
+            if part == "weight":
+                # A step of size zero makes the optimizer's state, and passes ZeRO's master weights to the network.
+                self.step(saved.progress.step, learning_rate=0)
         for moments in self.optimizer.state.values():
-            moments["step"].fill_(steps)
+            moments["step"].fill_(saved.progress.step)
 
     def progress_bar(self, stage: str, steps: int) -> Any:
         return tqdm(desc=f"Training the {stage}", total=steps, unit=" steps", disable=None, leave=False)
 
-    def close(self) -> None:
+    def close(self, weights: Pieces) -> None:
+        """Frees the optimizer, and leaves `weights` in the objective."""
         self.optimizer.state.clear()
+        for name, piece in weights.items():
+            self._write(name, "weight", piece)
 
     def _forward(self, step: int | None) -> Tensor:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16):
@@ -91,8 +106,12 @@ class Engine:
         self.optimizer.step()
         self.optimizer.zero_grad()
 
-    def _read(self, parameter: nn.Parameter, part: str) -> Tensor:
+    def _whole(self, name: str, part: str) -> Tensor:
+        parameter = self.parameters[name]
         return parameter.detach() if part == "weight" else self.optimizer.state[parameter][part]
 
-    def _write(self, parameter: nn.Parameter, part: str, value: Tensor) -> None:
-        self._read(parameter, part).copy_(value)
+    def _read(self, name: str, part: str) -> Tensor:
+        return self._whole(name, part).flatten()
+
+    def _write(self, name: str, part: str, piece: Tensor) -> None:
+        self._whole(name, part).copy_(piece.view(self.parameters[name].shape))

@@ -26,6 +26,9 @@ class StockTransformer(nn.Module):
             outputs.append(run)
         return torch.cat(outputs)
 
+    def in_step(self, inputs, graph):
+        return [self(nodes, graph) for nodes in inputs]
+
     def _edges(self, graph):
         if graph not in self.edge_lists:
             edges, first = torch.stack([graph.within.columns, graph.within.rows]), 0

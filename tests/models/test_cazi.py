@@ -15,12 +15,13 @@ from ppiscale.models.cazi import sparse as passing
 from ppiscale.models.cazi.graph import MessageGraph
 from ppiscale.models.cazi.head import PairHead, Shape
 from ppiscale.models.cazi.layers import GraphTransformer, NodeAttention
-from ppiscale.models.cazi.memory import teacher_parameters
+from ppiscale.models.cazi.memory import Load, Plan
 from ppiscale.models.cazi.model import Cazi
 from ppiscale.models.cazi.objectives import Teaching
 from ppiscale.models.dropout import dropout
 from ppiscale.models.experts import Experts
 from ppiscale.settings.cazi import CaziSettings
+from ppiscale.settings.engine import EngineSettings
 from ppiscale.training.engine import Engine
 from ppiscale.training.loop import Loop
 from tests.models.stock import StockTransformer, with_stock_convolutions
@@ -45,7 +46,7 @@ def teaching_of(problem):
 
 def graph_of(problem):
     view = problem.view()
-    return MessageGraph(view.train.edges, view.features.vectors, False, problem.settings.cazi, 0, None)
+    return MessageGraph.of(view.train.edges, view.features.vectors, False, problem.settings.cazi, 0, None)
 
 
 @pytest.mark.parametrize("compiled", [True, False], ids=["kernels", "gathers, as on a GPU"])
@@ -150,8 +151,10 @@ def test_bf16_products_give_nearly_the_same_step(problem):
 
 @pytest.mark.parametrize(("preset", "layers", "billions"), [("paper-2b", 3, 2.06), ("paper-6b", 12, 6.05)])
 def test_presets_have_the_papers_sizes(preset, layers, billions):
-    parameters = teacher_parameters(CaziSettings(preset=preset), Shape("multiplex", layers, False, 256))
-    assert parameters / 1e9 == pytest.approx(billions, abs=0.02)
+    shape, load = Shape("multiplex", layers, False, 256), Load(0, 0, 0, 0, 0, 0)
+    assert sum(Plan(CaziSettings(preset=preset), shape, load, EngineSettings(), 1, False).sizes) / 1e9 == pytest.approx(
+        billions, abs=0.02
+    )
 
 
 def test_a_teacher_too_large_for_the_machine_is_refused():
@@ -175,7 +178,7 @@ def fitted_auroc(problem, view=None):
 @pytest.mark.parametrize(
     "change",
     [{"cazi.tokenizer": False}, {"cazi.enhancement": False}, {"cazi.experts": 1}, {"cazi.preset": "printed"},
-     {"split": "zero-shot"}, {"split": "bfs"}],
+     {"cazi.paths": False, "engine.recompute": True}, {"split": "zero-shot"}, {"split": "bfs"}],
     ids=str,
 )  # fmt: skip
 def test_ablations_and_splits_still_learn(change):

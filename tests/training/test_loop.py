@@ -1,3 +1,6 @@
+import json
+from dataclasses import asdict
+
 import pytest
 import torch
 from safetensors.torch import save_file
@@ -5,6 +8,7 @@ from safetensors.torch import save_file
 from ppiscale.errors import InputError
 from ppiscale.models.objective import Objective, Schedule
 from ppiscale.settings.engine import EngineSettings
+from ppiscale.training.checkpoint import Checkpoint, Progress, write_part
 from ppiscale.training.loop import Loop
 
 EVERY_TIME = EngineSettings(checkpoint_seconds=0)
@@ -68,7 +72,69 @@ def test_divergence_is_an_error():
 
 def test_a_damaged_or_later_checkpoint_is_named(tmp_path):
     (tmp_path / "damaged.safetensors").write_bytes(b"junk")
-    save_file({}, tmp_path / "later.safetensors", {"format": "ppiscale checkpoint 2"})
+    save_file({}, tmp_path / "later.safetensors", {"format": "ppiscale checkpoint 3"})
     for stage in ("damaged", "later"):
         with pytest.raises(InputError, match=f"is (of a )?{stage}"):
             Loop(EVERY_TIME, 0, tmp_path)(stage, Walk())
+
+
+def interrupted(folder):
+    with pytest.raises(KeyboardInterrupt):
+        Loop(EVERY_TIME, 0, folder)("walk", Walk(dies_at=17))
+    return folder / "walk.safetensors"
+
+
+def assert_resumes_at(step, folder):
+    whole, resumed = Walk(), Walk()
+    Loop(EVERY_TIME, 0)("walk", whole)
+    Loop(EVERY_TIME, 0, folder)("walk", resumed)
+    assert (resumed.weight.item(), min(resumed.taken)) == (whole.weight.item(), step)
+
+
+def test_a_checkpoint_of_format_1_resumes(tmp_path):
+    saved = Checkpoint.load(interrupted(tmp_path / "new"))
+    groups = "best", "current/weight", "current/exp_avg", "current/exp_avg_sq"
+    tensors = {f"{group}/{name}": each for group in groups for name, each in saved.read(group, {"weight": range(1)})}
+    progress = {name: value for name, value in asdict(saved.progress).items() if name not in ("planned", "waited")}
+    save_file(
+        tensors, tmp_path / "walk.safetensors", {"format": "ppiscale checkpoint 1", "progress": json.dumps(progress)}
+    )
+    assert_resumes_at(15, tmp_path)
+
+
+@pytest.mark.parametrize("damaged", ["walk.safetensors", "walk.parts/step-15-worker-0.safetensors"])
+def test_no_changed_byte_of_a_checkpoint_is_used(tmp_path, damaged):
+    path = interrupted(tmp_path)
+    sound, content = Checkpoint.load(path), (tmp_path / damaged).read_bytes()
+    for at in range(len(content)):
+        (tmp_path / damaged).write_bytes(content[:at] + bytes([content[at] ^ 1]) + content[at + 1 :])
+        with pytest.raises(InputError, match=damaged):
+            Checkpoint.load(path).verify()
+    with pytest.raises(InputError, match=damaged):
+        Loop(EVERY_TIME, 0, tmp_path)("walk", Walk())
+    (tmp_path / damaged).write_bytes(content)
+    assert Checkpoint.load(path) == sound
+
+
+def test_a_kill_between_the_parts_and_their_index_leaves_the_last_checkpoint(tmp_path, monkeypatch):
+    interrupted(tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr(Checkpoint, "commit", lambda self: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            Loop(EVERY_TIME, 0, tmp_path)("walk", Walk())
+    assert len(list((tmp_path / "walk.parts").iterdir())) == 2
+    assert_resumes_at(15, tmp_path)
+    assert len(list((tmp_path / "walk.parts").iterdir())) == 1
+
+
+def test_any_span_is_read_from_any_cut(tmp_path):
+    values, path = torch.arange(10.0), tmp_path / "stage.safetensors"
+    cut = [range(3), range(0), range(3, 4), range(4, 10), range(10, 10)]
+    parts = [
+        write_part(path, 1, rank, {"best": {"w": values[span.start : span.stop]}}, {"w": span})
+        for rank, span in enumerate(cut)
+    ]
+    saved = Checkpoint(path, Progress(), dict(parts))
+    for start in range(11):
+        for stop in range(start, 11):
+            assert dict(saved.read("best", {"w": range(start, stop)}))["w"].tolist() == list(range(start, stop))

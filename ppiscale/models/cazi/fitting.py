@@ -2,9 +2,12 @@
 
 import numpy as np
 import torch
+from torch import Tensor
 
+from ppiscale.models.cazi.graph import MessageGraph
 from ppiscale.models.cazi.head import Shape
-from ppiscale.models.cazi.objectives import Distilling, Teaching
+from ppiscale.models.cazi.objectives import Distilling, Taught, Teaching
+from ppiscale.models.cazi.teacher import Teacher
 from ppiscale.models.linear import KernelRidge
 from ppiscale.models.protocol import State, Trainer, TrainingView
 from ppiscale.models.weights import named, seeded, weights_of
@@ -16,29 +19,31 @@ def fit(view: TrainingView, codes: np.ndarray, cazi: CaziSettings, shape: Shape,
     with seeded(view.seed):
         teaching = Teaching(view, codes, cazi, shape)
     trainer("teacher", teaching)
-    with torch.no_grad():
-        encoded = [teaching.teacher(teaching.codes, graph) for graph in teaching.graphs]
-    accounts = torch.stack(
-        [
-            torch.cat([each.latent, graph.around.profile], dim=1)
-            for each, graph in zip(encoded, teaching.graphs, strict=True)
-        ]
-    ).cpu()
-    whole = teaching.cpu().graphs[-1]
-    attention = np.zeros((view.entities, shape.layers), np.float32)
-    attention[whole.entity, whole.layer] = encoded[-1].attention.cpu().numpy()
-    state = weights_of("head", teaching.head) | {"accounts": accounts[-1].numpy(), "attention": attention}
-    state |= named("around", {name: array.numpy() for name, array in whole.around.named_buffers()})
+    described = [describe(teaching.teacher, teaching.codes, graph) for graph in teaching.graphs]
+    state, taught = weights_of("head", teaching.head) | described[-1], Taught(codes, described, teaching.members)
+    del teaching
+    return state | distil(view, taught, cazi, shape, trainer)
 
-    inputs = codes
+
+@torch.no_grad()
+def describe(teacher: Teacher, codes: Tensor, graph: MessageGraph) -> State:
+    """Each entity's account, attention over its layers, and surroundings."""
+    encoded = teacher(codes, graph)
+    attention = encoded.attention.new_zeros(graph.entities, len(graph.layer_sizes))
+    attention[graph.entity, graph.layer] = encoded.attention
+    tensors = {"accounts": torch.cat([encoded.latent, graph.around.profile], dim=1), "attention": attention}
+    return {name: each.cpu().numpy() for name, each in (tensors | dict(graph.around.named_buffers("around"))).items()}
+
+
+def distil(view: TrainingView, taught: Taught, cazi: CaziSettings, shape: Shape, trainer: Trainer) -> State:
+    inputs, state = taught.codes, State()
     if cazi.student == "kernel":
-        seen = view.train.touches(view.entities)
-        ridge, left_out = KernelRidge.fit(codes[seen], state["accounts"][seen], view.seed)
-        inputs = ridge(codes)
-        inputs[seen] = left_out
-        state |= named("ridge", vars(ridge))
+        seen, accounts = view.train.touches(view.entities) | view.connected, taught.described[-1]["accounts"]
+        inputs = np.empty_like(accounts)
+        ridge, inputs[seen] = KernelRidge.fit(taught.codes[seen], accounts[seen], view.seed)
+        inputs[~seen] = ridge(taught.codes[~seen])
+        state = named("ridge", vars(ridge))
     with seeded(view.seed):
-        distilling = Distilling(view, teaching, accounts, inputs, cazi, shape)
-    del teaching, encoded
+        distilling = Distilling(view, taught, inputs, cazi, shape)
     trainer("student", distilling)
     return state | weights_of("student", distilling.student)

@@ -1,13 +1,15 @@
 """From what is known of two entities to the log-odds of their pair."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ppiscale.models.cazi.surroundings import End
 from ppiscale.models.experts import Experts, pair_features
+from ppiscale.models.protocol import TASKS
 from ppiscale.settings.cazi import CaziSettings
 from ppiscale.settings.training import Task
 
@@ -23,6 +25,14 @@ class Shape(NamedTuple):
     layers: int
     directed: bool
     code: int  # width
+
+    @classmethod
+    def load(cls, saved: np.ndarray) -> Self:
+        task, layers, directed, code = saved.tolist()
+        return cls(TASKS[task], layers, bool(directed), code)
+
+    def save(self) -> np.ndarray:
+        return np.array([TASKS.index(self.task), *self[1:]])
 
     @property
     def roles(self) -> int:

@@ -5,6 +5,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.utils.checkpoint import checkpoint
 
 from ppiscale.models.cazi.graph import MessageGraph
 from ppiscale.models.cazi.per_layer import PerLayerLinear
@@ -14,6 +15,8 @@ from ppiscale.models.cazi.sparse import softmax
 class FusedTransformerConv(nn.Module):
     """PyG's `TransformerConv` for every network layer at once, with query, key, value and skip in one projection."""
 
+    recompute = False  # set by the engine
+
     def __init__(self, layers: int, inputs: int, head_width: int, heads: int, concat: bool) -> None:
         super().__init__()
         self.heads, self.head_width, self.concat = heads, head_width, concat
@@ -21,6 +24,12 @@ class FusedTransformerConv(nn.Module):
         self.project = PerLayerLinear(layers, inputs, 3 * heads * head_width + outputs)
 
     def forward(self, nodes: Tensor, graph: MessageGraph) -> Tensor:
+        if self.recompute and torch.is_grad_enabled():
+            # No check, because ZeRO 3 empties the weights between the two runs.
+            return checkpoint(self._convolve, nodes, graph, use_reentrant=False, determinism_check="none")
+        return self._convolve(nodes, graph)
+
+    def _convolve(self, nodes: Tensor, graph: MessageGraph) -> Tensor:
         return graph.within.attend(self.project(nodes, graph.layer_sizes), self.heads, self.head_width, self.concat)
 
 
@@ -34,10 +43,14 @@ class GraphTransformer(nn.Module):
         self.convs = nn.ModuleList([*inner, FusedTransformerConv(layers, widths[-1], width, heads, concat=False)])
 
     def forward(self, nodes: Tensor, graph: MessageGraph) -> Tensor:
+        return self.in_step([nodes], graph)[0]
+
+    def in_step(self, inputs: list[Tensor], graph: MessageGraph) -> list[Tensor]:
+        """All inputs pass a convolution before the next, so its gradient is whole early and ZeRO can divide it."""
         for conv in self.convs:
-            nodes = conv(nodes, graph)
-            nodes = F.silu(F.layer_norm(nodes, nodes.shape[1:]))
-        return nodes
+            inputs = [conv(nodes, graph) for nodes in inputs]
+            inputs = [F.silu(F.layer_norm(nodes, nodes.shape[1:])) for nodes in inputs]
+        return inputs
 
 
 class GraphConvolution(nn.Module):

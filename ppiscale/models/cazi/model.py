@@ -3,15 +3,16 @@
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 from ppiscale.data.network import Rows
 from ppiscale.features.entities import EntityFeatures
 from ppiscale.models.cazi.head import Shape
 from ppiscale.models.cazi.scorer import Scorer
 from ppiscale.models.linear import SequenceCode
-from ppiscale.models.protocol import TASKS, ArrayModel, Trainer, TrainingView
+from ppiscale.models.protocol import ArrayModel, Trainer, TrainingView
 from ppiscale.models.weights import named, part_of
+from ppiscale.settings.cazi import CaziSettings
+from ppiscale.settings.training import Task
 
 
 class Cazi(ArrayModel):
@@ -19,24 +20,17 @@ class Cazi(ArrayModel):
 
     def fit(self, view: TrainingView, trainer: Trainer) -> None:
         from ppiscale.models.cazi.fitting import fit  # scoring needs neither Numba nor PyG
-        from ppiscale.models.cazi.memory import check_memory
+        from ppiscale.models.cazi.memory import Load, checked_plan
 
-        if view.task == "link":
-            view = replace(view, train=_one_layer(view.train), val=_one_layer(view.val))
+        view, code, shape = coded(view, self.settings.cazi)
+        checked_plan(self.settings, shape, Load.of(view, self.settings.cazi))
         assert view.features is not None
-        code = SequenceCode.fit(view.features[view.train.touches(view.entities)], self.settings.cazi.code_width)
-        codes = code(view.features)
-        shape = Shape(view.task, view.train.labels.shape[1], view.directed, codes.shape[1])
-        check_memory(
-            view, self.settings.cazi, shape, self.settings.engine.device != "cpu" and torch.cuda.is_available()
-        )
-        self.state = fit(view, codes, self.settings.cazi, shape, trainer) | named("code", vars(code))
-        self.state["shape"] = np.array([TASKS.index(shape.task), *shape[1:]])
+        self.state = fit(view, code(view.features), self.settings.cazi, shape, trainer)
+        self.state |= named("code", vars(code)) | {"shape": shape.save()}
 
     def scorer(self, features: EntityFeatures | None) -> Scorer:
         assert features is not None
-        task, layers, directed, code_width = self.state["shape"].tolist()
-        shape = Shape(TASKS[task], layers, bool(directed), code_width)
+        shape = Shape.load(self.state["shape"])
         return Scorer(self.state, self.settings.cazi, shape, SequenceCode(**part_of(self.state, "code"))(features))
 
     def layer_attention(self) -> np.ndarray | None:
@@ -44,5 +38,19 @@ class Cazi(ArrayModel):
         return attention.sum(axis=0) / attention.sum() if attention.shape[1] > 1 else None
 
 
-def _one_layer(rows: Rows) -> Rows:
-    return Rows(rows.pairs, rows.interacts[:, None])
+def coded(view: TrainingView, cazi: CaziSettings) -> tuple[TrainingView, SequenceCode, Shape]:
+    """The view as the model reads it, the code of its sequences, and the model's shape."""
+    view = replace(view, train=for_task(view.train, view.task), val=for_task(view.val, view.task))
+    assert view.features is not None
+    code = SequenceCode.fit(view.features[view.train.touches(view.entities)], cazi.code_width)
+    return view, code, shape_of(view.task, view.train.labels.shape[1], view.directed, code)
+
+
+def shape_of(task: Task, layers: int, directed: bool, code: SequenceCode) -> Shape:
+    kinds, _, width = code.axes.shape
+    return Shape(task, 1 if task == "link" else layers, directed, kinds * width)
+
+
+def for_task(rows: Rows, task: Task) -> Rows:
+    """For `link`, all edges are in one layer."""
+    return Rows(rows.pairs, rows.interacts[:, None]) if task == "link" else rows

@@ -1,6 +1,6 @@
 """The two stages of training. In both, a scored edge is absent from the graph that describes its ends."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -10,11 +10,12 @@ from torch.nn import functional as F
 from ppiscale.models.cazi.graph import MessageGraph
 from ppiscale.models.cazi.head import PairHead, Shape
 from ppiscale.models.cazi.student import Student
-from ppiscale.models.cazi.surroundings import ROLES, Lookalikes
+from ppiscale.models.cazi.surroundings import ROLES, Lookalikes, Surroundings
 from ppiscale.models.cazi.teacher import Teacher
 from ppiscale.models.examples import Examples, Labelled, shared_mean
 from ppiscale.models.objective import Objective, Schedule
-from ppiscale.models.protocol import TrainingView
+from ppiscale.models.protocol import State, TrainingView
+from ppiscale.models.weights import part_of
 from ppiscale.settings.cazi import CaziSettings
 
 TEACHER_EDGES, STUDENT_EDGES = 32_768, 1024  # most in a step
@@ -25,21 +26,43 @@ NEVER_POSING = 7
 BOTH_NEW = 0.2  # share of the student's pairs
 
 
-class Teaching(Objective):
+def networks(cazi: CaziSettings, shape: Shape) -> tuple[Teacher, PairHead]:
+    return Teacher(cazi, shape.layers, shape.code, shape.profile(cazi)), PairHead(cazi, shape, cazi.latent)
+
+
+class TeacherObjective(Objective):
+    """The teacher, its head and their loss, on a whole graph or on a sample of one."""
+
+    def __init__(self, cazi: CaziSettings, shape: Shape, **arrays: np.ndarray) -> None:
+        super().__init__(**arrays)
+        self.schedule = Schedule(cazi.teacher_steps, cazi.teacher_rate, cazi.weight_decay, cazi.folds, patience=6)
+        self.teacher, self.head = networks(cazi, shape)
+
+    def _loss(self, codes: Tensor, graph: MessageGraph, scored: Labelled, share: slice = slice(None)) -> Tensor:
+        encoded = self.teacher(codes, graph)
+        around = graph.around
+        usable = around.connected[scored.pairs].all(1)  # other pairs are the student's
+        pairs, truth, count = scored.pairs[usable][share], scored.truth[usable][share], int(usable.sum())
+        ends = [
+            around.known(encoded.latent.index_select(0, end), codes, end, role)
+            for role, end in zip(ROLES, pairs.T, strict=True)
+        ]
+        losses = self.head.losses(self.head(*ends, around.path_weights), truth)
+        return shared_mean(losses, count, share) + encoded.contrastive_loss
+
+
+class Teaching(TeacherObjective):
     codes: Tensor  # [entities, code width]
 
     def __init__(self, view: TrainingView, codes: np.ndarray, cazi: CaziSettings, shape: Shape) -> None:
-        super().__init__(codes=codes)
-        self.schedule = Schedule(cazi.teacher_steps, cazi.teacher_rate, cazi.weight_decay, cazi.folds, patience=6)
-        self.teacher = Teacher(cazi, shape.layers, shape.code, shape.profile(cazi))
-        self.head = PairHead(cazi, shape, cazi.latent)
+        super().__init__(cazi, shape, codes=codes)
         self.examples, edges = Examples(view), view.train.edges
         self.folds = min(cazi.folds, len(edges))
         fold = np.random.default_rng(view.seed).permutation(len(edges)) % self.folds
         self.members = [torch.from_numpy(np.flatnonzero(fold == each)) for each in range(self.folds)]
-        whole = MessageGraph(edges, codes, view.directed, cazi, view.seed, None)
+        whole = MessageGraph.of(edges, codes, view.directed, cazi, view.seed, None)
         others = [
-            MessageGraph(edges[fold != each], codes, view.directed, cazi, view.seed, whole)
+            MessageGraph.of(edges[fold != each], codes, view.directed, cazi, view.seed, whole)
             for each in range(self.folds)
         ]
         self.graphs: Any = nn.ModuleList([*others, whole])
@@ -55,22 +78,18 @@ class Teaching(Objective):
         fold = step % self.validated_on
         members = self.members[fold]
         pairs, truth = self.examples.around(members[torch.randperm(len(members))[:TEACHER_EDGES]])
-        return self._loss(self.graphs[fold], pairs, truth, share)
+        return self._loss(self.codes, self.graphs[fold], Labelled(pairs=pairs, truth=truth), share)
 
     def validation_loss(self) -> Tensor:
-        return self._loss(self.graphs[self.validated_on], self.val.pairs, self.val.truth, slice(None))
+        return self._loss(self.codes, self.graphs[self.validated_on], self.val)
 
-    def _loss(self, graph: MessageGraph, pairs: Tensor, truth: Tensor, share: slice) -> Tensor:
-        encoded = self.teacher(self.codes, graph)
-        around = graph.around
-        usable = around.connected[pairs].all(1)  # other pairs are the student's
-        pairs, truth, count = pairs[usable][share], truth[usable][share], int(usable.sum())
-        ends = [
-            around.known(encoded.latent.index_select(0, end), self.codes, end, role)
-            for role, end in zip(ROLES, pairs.T, strict=True)
-        ]
-        losses = self.head.losses(self.head(*ends, around.path_weights), truth)
-        return shared_mean(losses, count, share) + encoded.contrastive_loss
+
+class Taught(NamedTuple):
+    """What the student learns from."""
+
+    codes: np.ndarray  # [entities, code width]
+    described: list[State]  # the teacher's description of all entities: without each fold, then in the whole graph
+    members: list[Tensor]  # each fold's positions among the view's training edges
 
 
 class Distilling(Objective):
@@ -83,13 +102,7 @@ class Distilling(Objective):
     accounts: Tensor  # [graphs, entities, account]: each fold's, then the whole graph's
 
     def __init__(
-        self,
-        view: TrainingView,
-        taught: Teaching,
-        accounts: Tensor,
-        inputs: np.ndarray,
-        cazi: CaziSettings,
-        shape: Shape,
+        self, view: TrainingView, taught: Taught, inputs: np.ndarray, cazi: CaziSettings, shape: Shape
     ) -> None:
         # The student comes to recognize those that pose, so it is validated on others: new ones, if there are enough.
         kept_new = ~view.connected
@@ -98,13 +111,14 @@ class Distilling(Objective):
             kept_new[np.random.default_rng(view.seed).permutation(ends)[::NEVER_POSING]] = True
         val = view.val[kept_new[view.val.pairs].any(axis=1)]
         blur = cazi.blur * inputs[view.connected].std(axis=0) * (cazi.student == "kernel")
+        accounts = np.stack([each["accounts"] for each in taught.described])
         super().__init__(codes=taught.codes, inputs=inputs, blur=blur, accounts=accounts, kept_new=kept_new)
-        self.surroundings: Any = nn.ModuleList(graph.around for graph in taught.graphs)
+        self.surroundings: Any = nn.ModuleList(Surroundings(**part_of(each, "around")) for each in taught.described)
         connected = torch.from_numpy(view.connected)
-        self.lookalikes = Lookalikes(self.codes, connected, of=torch.ones_like(connected))
+        self.lookalikes = Lookalikes(self.codes, connected, of=torch.full_like(connected, cazi.paths))
         self.schedule = Schedule(cazi.student_steps, cazi.student_rate, cazi.weight_decay, 50, patience=8)
         self.student, self.distillation_weight = Student(cazi, shape), cazi.distillation_weight
-        self.examples, self.members = taught.examples, taught.members
+        self.examples, self.members = Examples(view), taught.members
         self.val = Labelled.of(val, view.task, MOST_VALIDATION)
 
     def loss(self, step: int, share: slice) -> Tensor:

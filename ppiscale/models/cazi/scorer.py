@@ -36,7 +36,8 @@ class Scorer:
             inputs = KernelRidge(**part_of(state, "ridge"))(inputs)
         guesses[new] = student.guess(torch.from_numpy(inputs))
         vectors, profile = student.ends(guesses, accounts, new)
-        positions, lookalikes = for_all("around.positions", axis=1), Lookalikes(self._codes, connected, of=new)
+        candidates = for_all("candidates") if "candidates" in state else connected  # from shards, only some
+        positions, lookalikes = for_all("around.positions", 1), Lookalikes(self._codes, candidates, new & cazi.paths)
         for role in positions:
             role[new] = lookalikes.mean(role, new)
         self._around = Surroundings(

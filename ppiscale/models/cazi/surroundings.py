@@ -42,6 +42,8 @@ class Lookalikes(Data):
 
     def mean(self, values: Tensor, of: Tensor) -> Tensor:
         """[of, width] from [entities, width]"""
+        if not values.shape[1]:  # without `cazi.paths`
+            return values[of]
         return F.embedding_bag(self.nearest[of], values, per_sample_weights=self.weights[of], mode="sum")
 
 

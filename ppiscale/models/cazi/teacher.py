@@ -1,6 +1,6 @@
 """The teacher: from sequences and a message graph to a latent vector for each entity."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -24,7 +24,7 @@ class Teacher(nn.Module):
         self.cazi, width = cazi, cazi.width
         self.read_entity = nn.Linear(code_width + profile_width, width)
         self.read_tokens = nn.Linear(cazi.token_width, width, bias=False) if cazi.tokenizer else None
-        self.encoder: nn.Module = GraphConvolution(layers, width)
+        self.encoder: Any = GraphConvolution(layers, width)
         self.layer_attention = LayerAttention(layers, width)
         if cazi.enhancement:
             self.encoder = GraphTransformer(layers, width, cazi.head_width, cazi.heads, cazi.depth)
@@ -43,17 +43,20 @@ class Teacher(nn.Module):
         inputs = own.index_select(0, graph.entity)  # [nodes, width]
         if self.read_tokens is not None:
             inputs = inputs + self.read_tokens(graph.tokens)
-        nodes = self.encoder(inputs, graph)
+        contrasts = self.training and cazi.enhancement and (cazi.discriminator_weight or cazi.consensus_weight)
+        if contrasts:
+            # Dealing a layer's inputs to random nodes is the same as rewiring its edges at random.
+            dealt = (graph.layer + torch.rand(len(inputs), device=inputs.device, dtype=torch.float64)).argsort()
+            nodes, corrupted = self.encoder.in_step([inputs, inputs.index_select(0, dealt)], graph)
+        else:
+            nodes = self.encoder(inputs, graph)
         if cazi.enhancement:
             nodes = self.node_attention(nodes, graph)
         pooled, attention = self.layer_attention(nodes, graph)  # [entities, width]
         consensus = pooled + self.consensus(pooled) if cazi.enhancement else pooled
 
         loss = torch.zeros((), device=codes.device)
-        if self.training and cazi.enhancement and (cazi.discriminator_weight or cazi.consensus_weight):
-            # Dealing a layer's inputs to random nodes is the same as rewiring its edges at random.
-            dealt = (graph.layer + torch.rand(len(inputs), device=inputs.device, dtype=torch.float64)).argsort()
-            corrupted = self.encoder(inputs.index_select(0, dealt), graph)
+        if contrasts:
             if cazi.discriminator_weight:
                 loss = loss + cazi.discriminator_weight * self.discriminator(nodes, corrupted, graph)
             negative, _ = self.layer_attention(torch.empty_like(corrupted).index_copy(0, dealt, corrupted), graph)
