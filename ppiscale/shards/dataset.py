@@ -37,6 +37,7 @@ class Description(pydantic.BaseModel, frozen=True):
     seed: int
     edges: dict[str, int]  # by part
     negatives: dict[str, int]
+    own_negatives: bool  # they are the rows labelled 0, and none were drawn
     dropped: dict[str, int]
     without_vector: int
     shards: int  # entity `e` is row `e // shards` of shard `e % shards`

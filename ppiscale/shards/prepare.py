@@ -83,7 +83,8 @@ def prepare(
         _check_layers(np.array(layers, object), *layer_edges, settings.holdout.min_layer_pairs)
 
     with _stage("Drew negatives"):
-        draws = task != "type" and not (survey.met & 1).any()
+        own_negatives = task != "type" and bool((survey.met & 1).any())
+        draws = task != "type" and not own_negatives
         files, counts, negatives = {}, Counter[str](), Counter[str]()
         split = partial(edge_tasks.split, plan, survey.kinds, connected, colours[survey.kept], draws)
         for written in each(split, plan.buckets):
@@ -118,6 +119,7 @@ def prepare(
         seed=settings.seed,
         edges={part: counts[part] for part in PARTS},
         negatives={part: negatives[part] for part in PARTS},
+        own_negatives=own_negatives,
         dropped=dict(sorted(assembly.dropped.items())),
         without_vector=survey.without_vector,
         token_width=width,
