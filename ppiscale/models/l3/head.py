@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from ppiscale.models.dropout import dropout
 from ppiscale.models.l3.network import Fan, FanNetwork
-from ppiscale.models.l3.patterns import Drawn
+from ppiscale.models.l3.patterns import Drawn, Patterns
 from ppiscale.models.l3.surrogate import Surrogate
 from ppiscale.settings.l3 import HeadSettings
 
@@ -41,7 +41,7 @@ class L3Head(nn.Module):
     """Joins a pair by K paths source - prompt - hub - target, gates them, and has the surrogate judge that graph.
 
     `inputs` is the length of an end's vector, and `dropout` acts on it. `settings` are those of `l3.*` that shape the
-    head, such as `k`, `gamma` and `weight`. Train the `STAGES` in turn: the first on `pattern_loss`, then on `loss`.
+    head, such as `k`, `gamma` and `weight`. Train the `STAGES` in turn, each on `stage_loss`.
     """
 
     STAGES: tuple[Stage, ...] = ("surrogate", "prompts", "gate")
@@ -56,11 +56,15 @@ class L3Head(nn.Module):
         nn.init.normal_(self.prompts.weight, std=0.1)
         gates = outputs if self.settings.labels == "each" else 1
         self.gate = Gate(inputs, gates, self.settings) if self.settings.gate else None
-        self.gated = self.gate is not None
+        self.current: Stage = "gate"
+
+    @property
+    def gated(self) -> bool:
+        return self.current == "gate" and self.gate is not None
 
     def stage(self, stage: Stage) -> list[nn.Parameter]:
         """Freezes all but what `stage` trains, and returns that. While the prompts train alone, every path is open."""
-        self.gated = stage == "gate" and self.gate is not None
+        self.current = stage
         self.requires_grad_(self.gated)
         self.surrogate.requires_grad_(stage == "surrogate")
         self.prompts.requires_grad_(stage != "surrogate")
@@ -70,8 +74,15 @@ class L3Head(nn.Module):
         """Logits [pairs, outputs] from two [pairs, inputs]. After `eval()` nothing in it is random."""
         return self.read(self.project(torch.stack([source, target]))).logits
 
+    def stage_loss(self, vectors: Tensor, patterns: Patterns, rows: Tensor, progress: float = 0.0) -> Tensor:
+        """The current stage's loss on the pairs `rows` of `patterns`. `vectors` is [entities, inputs]."""
+        if self.current == "surrogate":
+            return self.pattern_loss(vectors, patterns.draw(rows))
+        source, target = vectors[patterns.pairs[rows].T]
+        return self.loss(source, target, patterns.truth[rows], progress)
+
     def pattern_loss(self, vectors: Tensor, patterns: Drawn) -> Tensor:
-        """The loss of pretraining. `vectors` is [entities, inputs]."""
+        """The loss of pretraining, on real patterns."""
         logits = self.surrogate.recognize(vectors, patterns.nodes)
         return F.binary_cross_entropy_with_logits(logits.float(), patterns.truth)
 

@@ -55,10 +55,9 @@ class Patterns(Data):
             pairs=pairs, truth=np.asarray(truth, np.float32).reshape(len(pairs), -1), fans=fans, counts=counts
         )
 
-    def draw(self, rows: int | Tensor, blank: float = 0.5) -> Drawn:
-        """A random fan of each of the pairs `rows`, or of that many random pairs. The share `blank` lose all paths."""
+    def draw(self, rows: Tensor, blank: float = 0.5) -> Drawn:
+        """A random fan of each of the pairs `rows`. The share `blank` lose all paths."""
         device = self.pairs.device
-        rows = torch.randint(len(self.pairs), (rows,), device=device) if isinstance(rows, int) else rows
         order = torch.randint(len(self.fans), rows.shape, device=device)
         noise = torch.rand(len(rows), 1 + self.fans.shape[-1], device=device)
         fan = self.fans[order, rows, (noise[:, 0] * self.counts[order, rows]).long()]
