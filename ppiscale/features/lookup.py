@@ -15,11 +15,14 @@ from ppiscale.features.catalog import Catalog, Matches, read_vectors
 from ppiscale.features.embedding import embed_sequences
 from ppiscale.features.encoders import choose_encoders, encoders_of, is_language_model
 from ppiscale.features.entities import EntityFeatures, Space
+from ppiscale.features.proteins import Proteins, Wanted
 from ppiscale.features.spaces import describe, same_space
 from ppiscale.features.vectors import Vectors
 from ppiscale.settings.embedding import EmbedSettings
 
 log = logging.getLogger(__name__)
+
+_VECTORS = Wanted()
 
 
 class _Inputs:
@@ -31,12 +34,16 @@ class _Inputs:
         features: Sequence[Source],
         settings: EmbedSettings,
         spaces: tuple[Space, ...] | None,
+        wanted: Wanted = _VECTORS,
     ) -> None:
         if not sequences and not features and spaces is None:
             raise InputError("Give the entities' sequences with --sequences, or their vectors with --features.")
         self._settings, self._spaces = settings, spaces
         texts = [read_sequences(source, settings.molecule) for source in sequences]
+        self.proteins = None if wanted.reads == "vectors" else Proteins(texts, wanted, settings)
         ready = [read_vectors(source) for source in features]
+        if self.proteins and ready:  # The sequences are for the model, and the vectors for the baselines beside it.
+            texts = []
         molecules = {each.molecule: each.file for each in texts}
         if spaces is None:
             self._encoders = choose_encoders(molecules, settings)
@@ -107,6 +114,21 @@ def find_features(
     return inputs.features(matches, matches.found), matches.found
 
 
+def find_proteins(
+    ids: np.ndarray, sequences: Sequence[Source], settings: EmbedSettings, spaces: tuple[Space, ...], wanted: Wanted
+) -> tuple[EntityFeatures, np.ndarray]:
+    """`find_features` for a fitted model that reads residues. It has no use for vectors, so they are left zero."""
+    proteins = Proteins([read_sequences(source, settings.molecule) for source in sequences], wanted, settings)
+    matches = proteins.catalog.match(list(ids))
+    if matches.ambiguity:
+        raise InputError(matches.ambiguity)
+    count = int(matches.found.sum())
+    vectors = np.zeros((count, max(space.width for space in spaces)), np.float32)
+    return EntityFeatures(
+        spaces, np.zeros(count, np.int8), vectors, *proteins.of(list(ids[matches.found]))
+    ), matches.found
+
+
 def _without_empty_layers(network: Network) -> Network:
     """A layer with no pair left can be neither learnt nor evaluated."""
     filled = np.asarray(network.rows.labels.any(axis=0))
@@ -118,10 +140,14 @@ def _without_empty_layers(network: Network) -> Network:
 
 
 def network_features(
-    network: Network, sequences: Sequence[Source], features: Sequence[Source], settings: EmbedSettings
+    network: Network,
+    sequences: Sequence[Source],
+    features: Sequence[Source],
+    settings: EmbedSettings,
+    wanted: Wanted = _VECTORS,
 ) -> tuple[Network, EntityFeatures, list[str]]:
     """The network between entities that have a sequence, their features, and the ids of those that have none."""
-    inputs = _Inputs(sequences, features, settings, None)
+    inputs = _Inputs(sequences, features, settings, None, wanted)
     matches = inputs.catalog.match(list(network.entities))
     found, missing = matches.found, network.entities[~matches.found].tolist()
     if matches.ambiguity:
@@ -139,10 +165,12 @@ def network_features(
             allow = f" To go on without them, set embed.max_missing={np.ceil(share * 100) / 100:g}."
             raise InputError(f"{fact} {inputs.catalog.hint(missing)}{allow if usable.interacts.any() else ''}")
         log.warning("%s They are left out, as are %d that had no other partner.", fact, (found & ~paired).sum())
-    vectors = inputs.features(matches, paired)
+    # Before the vectors, which may take hours to embed.
+    residues, coordinates = inputs.proteins.of(list(network.entities[paired])) if inputs.proteins else (None, None)
+    vectors = replace(inputs.features(matches, paired), residues=residues, coordinates=coordinates)
     network = _without_empty_layers(network.keep(paired, "an end has no sequence"))
     if not network.kinds.any():
         network = replace(network, kinds=vectors.kinds)
     elif (network.kinds != vectors.kinds).all():  # The same two kinds, numbered the other way round.
-        vectors = EntityFeatures(vectors.spaces[::-1], network.kinds, vectors.vectors)
+        vectors = replace(vectors, spaces=vectors.spaces[::-1], kinds=network.kinds)
     return network, vectors, missing

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 MODELS = {
     "cazi": "ppiscale.models.cazi.model:Cazi",
+    "l3": "ppiscale.models.l3.model:L3",
     "degree": "ppiscale.models.baselines.degree:Degree",
     "sequence": "ppiscale.models.baselines.sequence:Sequence",
     "common-neighbors": "ppiscale.models.baselines.heuristics:CommonNeighbors",
@@ -25,11 +26,29 @@ MODELS = {
     "hgb": "ppiscale.models.baselines.trees:BoostedTrees",
     "node2vec": "ppiscale.models.baselines.embeddings:Node2Vec",
     "gcn": "ppiscale.models.baselines.embeddings:Gcn",
+    "xgboost": "ppiscale.models.baselines.boosted_codes:BoostedCodes",
     "floor": "ppiscale.models.baselines.floor:Floor",
 }
 BACKBONES = {
     "frozen": "ppiscale.models.backbones.plain:Frozen",
     "mlp": "ppiscale.models.backbones.plain:Mlp",
+    "dppi-like": "ppiscale.models.backbones.sequences:DppiLike",
+    "dnn-ppi": "ppiscale.models.backbones.sequences:DnnPpi",
+    "pipr": "ppiscale.models.backbones.sequences:Pipr",
+    "gnn-ppi": "ppiscale.models.backbones.gnn_ppi:GnnPpi",
+    "semignn-ppi-like": "ppiscale.models.backbones.gnn_ppi:SemiGnnPpiLike",
+    "high-ppi-like": "ppiscale.models.backbones.structures:HighPpiLike",
+    "mape-ppi-like": "ppiscale.models.backbones.structures:MapePpiLike",
+    "gearnet-like": "ppiscale.models.backbones.structures:GearNetLike",
+    "sequence-gcn": "ppiscale.models.backbones.convolutions:Gcn",
+    "graphsage": "ppiscale.models.backbones.convolutions:GraphSage",
+    "graph-transformer": "ppiscale.models.backbones.convolutions:GraphTransformer",
+    "r-gcn": "ppiscale.models.backbones.convolutions:Rgcn",
+    "r-gat": "ppiscale.models.backbones.convolutions:Rgat",
+    "dgi": "ppiscale.models.backbones.infomax:Dgi",
+    "multiplexsage": "ppiscale.models.backbones.multiplex_sage:MultiplexSage",
+    "dmgi": "ppiscale.models.backbones.infomax:Dmgi",
+    "hdmi": "ppiscale.models.backbones.infomax:Hdmi",
 }
 ENTRY_POINTS = "ppiscale.backbones"
 REGISTERED: dict[str, type["Backbone"]] = {}

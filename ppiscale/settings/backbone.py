@@ -26,6 +26,7 @@ class Recipe:
     folds: int = 10
     patience: int = 6
     rescaled: bool = True
+    signed: bool = True
 
 
 class BackboneSettings(Settings):
@@ -46,6 +47,7 @@ class BackboneSettings(Settings):
     rescaled: bool | None = Field(
         None, description="Validate at the best temperature, so that overconfidence alone does not stop training."
     )
+    signed: bool | None = Field(None, description="The head multiplies signed projections, and not positive ones.")
 
     def over(self, defaults: Recipe) -> Recipe:
         return replace(defaults, **self.model_dump(exclude_none=True))

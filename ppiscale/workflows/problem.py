@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ppiscale.data.context import beyond, context_within, read_context
 from ppiscale.data.network import Network, Rows, pair_keys
 from ppiscale.data.own_split import join
 from ppiscale.data.readers import Source, read_network
@@ -15,6 +16,8 @@ from ppiscale.data.splits import PARTS, TEST, TRAIN, VAL, Assignment, Split, ass
 from ppiscale.errors import InputError, some
 from ppiscale.features.entities import EntityFeatures
 from ppiscale.features.lookup import network_features
+from ppiscale.features.proteins import Wanted
+from ppiscale.models.catalog import model_class
 from ppiscale.models.protocol import TrainingView
 from ppiscale.scoring.columns import RESERVED
 from ppiscale.settings.training import Task, TrainSettings
@@ -47,6 +50,7 @@ class Problem:
     split: Split
     uniform_negatives: bool  # whether training's are drawn uniformly, so that more of the sort can be
     settings: TrainSettings
+    context: np.ndarray  # may repeat the network's pairs
 
     @property
     def layers(self) -> tuple[str, ...]:
@@ -60,6 +64,8 @@ class Problem:
         view = TrainingView(
             len(network.entities), network.directed, self.task, split.train, split.val, self.features, seed
         )
+        if len(self.context):
+            view = replace(view, context=beyond(self.context, split.train, network.directed))
         if self.uniform_negatives:
             view = replace(view, spare=spare_negatives(network, split, np.random.default_rng([seed, 2])))
         return view
@@ -72,10 +78,23 @@ def prepare(sources: Sources, settings: TrainSettings) -> Problem:
         raise InputError(f"--task {task} needs a layer for each edge, and there is none. Add a `layer` column.")
     if task != "link":  # before the sequences too, which may take hours to embed
         _with_checked_layers(network, part, settings)
+    if sources.context is not None and task != "type":
+        raise InputError(
+            f"--context is only for --task type, where every pair is known to interact. In --task {task} it would "
+            "give answers away. Choose --task type, or add its pairs to the edges."
+        )
+    context = None if sources.context is None else read_context(sources.context, settings.read, network.directed)
+    if context is not None:
+        context_within(context, network)
+    wanted = Wanted(model_class(settings.model).reads(settings), sources.structures)
+    if sources.structures is not None and wanted.reads != "structures":
+        log.warning("The model %s does not read --structures.", settings.model)
 
     whole, features, missing = network, None, list[str]()
     if sources.sequences or sources.features:
-        network, features, missing = network_features(network, sources.sequences, sources.features, settings.embed)
+        network, features, missing = network_features(
+            network, sources.sequences, sources.features, settings.embed, wanted
+        )
     if task == "type" and (negatives := int((~network.rows.interacts).sum())):
         dropped = network.dropped | {"labelled 0, so of no type": negatives}
         network = replace(network, rows=network.rows.edges, dropped=dropped)
@@ -83,6 +102,10 @@ def prepare(sources: Sources, settings: TrainSettings) -> Problem:
         part = part[_rows_in(whole, network)]
     if task != "link":
         network = _with_checked_layers(network, part, settings)
+    untyped = np.empty((0, 2), np.int32)
+    if context is not None:
+        untyped, unused = context_within(context, network)
+        network = replace(network, dropped=network.dropped | unused)
     for reason, count in network.dropped.items():
         log.info("Left out: %s rows (%s).", f"{count:,}", reason)
 
@@ -92,7 +115,7 @@ def prepare(sources: Sources, settings: TrainSettings) -> Problem:
     name = "own" if part is not None else settings.split or "mixed"
     drawn = len(split.train) > int((assignment.part == TRAIN).sum())
     uniform = drawn and settings.holdout.negatives == "random"
-    problem = Problem(network, features, missing, task, name, split, uniform, settings)
+    problem = Problem(network, features, missing, task, name, split, uniform, settings, untyped)
     _check_split(problem, has_test=part is None or sources.test is not None)
     return problem
 

@@ -7,6 +7,7 @@ from torch.nn import functional as F
 from ppiscale.models.dropout import dropout
 from ppiscale.models.examples import shared_mean
 from ppiscale.models.experts import Experts, pair_features
+from ppiscale.settings.backbone import Recipe
 
 SCALES = (2 ** torch.arange(-4, 0.1, 0.25)).tolist()
 
@@ -14,10 +15,12 @@ SCALES = (2 ** torch.arange(-4, 0.1, 0.25)).tolist()
 class PairMlp(nn.Module):
     """An MLP on the sum, difference and product of the two ends' projected vectors."""
 
-    def __init__(self, width: int, outputs: int, directed: int, hidden: int) -> None:
+    def __init__(self, width: int, outputs: int, directed: int, recipe: Recipe) -> None:
         super().__init__()
         self.shape, self.directed = [width, outputs, int(directed)], bool(directed)
-        self.read = nn.Sequential(nn.Linear(width, hidden), nn.SiLU())
+        hidden = recipe.head_width
+        self.read = nn.Sequential(nn.Linear(width, hidden))
+        self.read.extend([nn.ReLU(), nn.Linear(hidden, hidden)] if recipe.signed else [nn.SiLU()])
         self.head = Experts((3 + directed) * hidden, hidden, outputs, count=1)
 
     def pair(self, ends: Tensor) -> Tensor:

@@ -26,6 +26,7 @@ class EntityTable(Data):
     def __getitem__(self, chosen: Tensor | slice) -> Entities:
         return Entities(*(getattr(self, name)[chosen] for name in Entities._fields))
 
+    @torch.no_grad()
     def described_by(self, backbone: Backbone) -> Tensor:
         """`forward` of all entities, a few long sequences at a time."""
         step = max(1, RESIDUES_AT_ONCE // self.residues.shape[1] if self.residues.shape[1] else len(self))

@@ -63,11 +63,11 @@ class WithHead(Objective):
         self.examples, self.val = Examples(view), Labelled.of(view.val, view.task, MOST_VALIDATION)
         fold = folds(view.train.edges.pairs, recipe.folds if lesson.graph else 1, view.seed)
         self.members = [(int(each), torch.from_numpy(np.flatnonzero(fold == each))) for each in np.unique(fold)]
-        self.network = PairMlp(backbone.width, self.val.truth.shape[1], view.directed, recipe.head_width)
+        self.network = PairMlp(backbone.width, self.val.truth.shape[1], view.directed, recipe)
 
     def loss(self, step: int, share: slice) -> Tensor:
         fold, pairs, truth = self.batch(step)
-        return pair_loss(self.noisy_logits(self.ends(pairs[share], fold), len(pairs), share), truth, share)
+        return pair_loss(self.noisy_logits(self.ends(pairs, fold, share), len(pairs), share), truth, share)
 
     def validation_loss(self) -> Tensor:
         logits = self.network(self.network.read(self.ends(self.val.pairs, WHOLE)))
@@ -79,17 +79,25 @@ class WithHead(Objective):
         drawn = torch.randint(len(members), (min(len(members), self.recipe.batch),))
         return fold, *self.examples.around(members[drawn])
 
-    def ends(self, pairs: Tensor, fold: int) -> Tensor:
-        """[pairs, 2, width]"""
+    def ends(self, pairs: Tensor, fold: int, share: slice = slice(None)) -> Tensor:
+        """[a worker's share of the pairs, 2, width]"""
         if len(self.fixed):
-            return self.fixed[fold][pairs]
-        if self.graph is None and self.training:
+            vectors = self.fixed[fold]
+        elif self.graph is not None:
+            vectors = self.backbone.propagate(self.all_described(), self.graph.without(fold))
+        elif not self.training:
+            vectors = self.all_described()
+        else:
+            if self.backbone.reads != "vectors":  # costly, so divided among workers; the others' noise must be alike
+                pairs, share = pairs[share], slice(None)
             chosen, pairs = pairs.unique(return_inverse=True)
-            return nn.functional.embedding(pairs, self.backbone(self.entities[chosen]))
-        vectors = self.described if len(self.described) else self.entities.described_by(self.backbone)
-        if self.graph is not None:
-            vectors = self.backbone.propagate(vectors, self.graph.without(fold))
-        return nn.functional.embedding(pairs, vectors)
+            vectors = self.backbone(self.entities[chosen])
+        return nn.functional.embedding(pairs[share], vectors)
+
+    def all_described(self) -> Tensor:
+        if len(self.described):
+            return self.described
+        return self.backbone(self.entities[:]) if self.training else self.entities.described_by(self.backbone)
 
     def noisy_logits(self, ends: Tensor, count: int, share: slice) -> Tensor:
         """From a worker's `share` of `count` pairs' ends."""

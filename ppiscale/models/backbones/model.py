@@ -72,7 +72,7 @@ class Backboned(ArrayModel):
     def scorer(self, features: EntityFeatures | None) -> Callable[[np.ndarray], np.ndarray]:
         width, outputs, directed = self.state["shape"].tolist()
         with seeded(0):
-            head = with_weights(PairMlp(width, outputs, directed, self._recipe().head_width), self.state, "mlp")
+            head = with_weights(PairMlp(width, outputs, directed, self._recipe()), self.state, "mlp")
         vectors = head.read(torch.tensor(self.vectors(features)))
 
         def score(pairs: np.ndarray) -> np.ndarray:

@@ -19,6 +19,10 @@ class Sizes(NamedTuple):
     directed: bool
     entities: int  # in the training network
 
+    @property
+    def relations(self) -> int:
+        return self.layers * (1 + self.directed)
+
 
 class Entities(NamedTuple):
     """Some entities. What a backbone does not declare in `reads` has no columns."""

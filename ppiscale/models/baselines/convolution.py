@@ -67,7 +67,7 @@ class LinkConvolution(Objective):
         super().__init__(pairs=rows.pairs.astype(np.int64), truth=truth)
         self.folds, self.starts = np.unique(fold), np.searchsorted(np.sort(fold), np.arange(FOLDS + 1))
         self.roles, self.schedule = 1 + view.directed, schedule_of(steps, 0.02)
-        graph = Graph.of(view.train.edges.pairs, entities)
+        graph = Graph.of(view.topology, entities)
         self.convolution = Convolution(graph, width, self.roles * width, FOLDS, view.seed)
         with seeded(view.seed + 1):
             self.decoder = nn.Linear(width, truth.shape[1])

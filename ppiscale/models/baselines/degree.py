@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ppiscale.data.network import Rows
 from ppiscale.features.degrees import degrees
 from ppiscale.features.entities import EntityFeatures
 from ppiscale.models.linear import KernelRidge, SequenceCode
@@ -17,7 +18,8 @@ class Degree(ArrayModel):
     """The sum of the two ends' log degrees in a layer: the source's out, the target's in.
 
     An entity that training never saw gets the degrees that its sequence predicts or, without one, the average.
-    For `--task type` a degree is taken as a share of the entity's pairs.
+    For `--task type` a degree is taken as a share of the entity's pairs, and a pair of the context counts in each
+    layer by that layer's share of the training edges.
     """
 
     needs_features = False
@@ -28,10 +30,13 @@ class Degree(ArrayModel):
 
     def fit_counts(self, counts: np.ndarray, view: TrainingView) -> None:
         """From the degrees [entities, roles, 1 + layers] of a network of which the view may hold only a sample."""
+        seen = view.train.touches(view.entities) | counts.any(axis=(1, 2))
+        if len(view.context):
+            untyped = degrees(Rows(view.context, np.ones((len(view.context), 1), bool)), view.entities, view.directed)
+            counts = counts + untyped[..., :1] * counts.sum(axis=(0, 1)) / counts[..., 0].sum()
         logs = np.log1p(counts)
         logs = {"link": logs[..., :1], "type": logs[..., 1:] - logs[..., :1], "multiplex": logs}[view.task]
         logs -= logs[view.train.pairs.ravel()].mean(axis=0)
-        seen = view.train.touches(view.entities) | counts.any(axis=(1, 2))
         self.state = {"logs": logs, "seen": seen}
         if view.features is not None:
             code = SequenceCode.fit(view.features[seen], CODE_WIDTH)

@@ -19,9 +19,9 @@ class Node2Vec(TopologyModel):
         from ppiscale.models.baselines.skip_gram import VISITS_PER_STEP, SkipGram
 
         decoding = folds(view.train.pairs, DECODER_FOLDS, view.seed) == 0
-        walked = view.train[~decoding].edges or view.train.edges
+        walked = np.concatenate([(view.train[~decoding].edges or view.train.edges).pairs, view.context])
         steps = self._effort(max(LEAST_STEPS, VISITS * view.entities / VISITS_PER_STEP))
-        skip_gram = SkipGram(Graph.of(walked.pairs, self.entities), self.settings.baselines.width, steps, view.seed)
+        skip_gram = SkipGram(Graph.of(walked, self.entities), self.settings.baselines.width, steps, view.seed)
         trainer("node2vec", skip_gram)
         self.state["vectors"] = skip_gram.vectors()
         rows = view.train[decoding]

@@ -7,7 +7,14 @@ from ppiscale.errors import InputError
 from ppiscale.features.structure import hub_first
 from ppiscale.features.structure_paths import partner_means, path_features
 from ppiscale.features.structure_spectrum import Spectrum
-from ppiscale.models.baselines.topology import Scorer, Topology, TopologyModel, folds, learnable, sample
+from ppiscale.models.baselines.topology import (
+    Scorer,
+    Topology,
+    TopologyModel,
+    folds,
+    learnable,
+    sample,
+)
 from ppiscale.models.protocol import State, Trainer, TrainingView, targets
 from ppiscale.models.weights import named, part_of
 
@@ -30,10 +37,10 @@ class Floor(TopologyModel):
         from ppiscale.models.baselines.perceptron import BATCH, Perceptron
 
         self._keep_edges(view)
-        train, edges = learnable(view), view.train.edges.pairs
+        train, edges = learnable(view), view.topology
         train = train[sample(len(train), self.settings.baselines.floor_rows, view.seed)]
         rows = train + view.val[sample(len(view.val), STOPPING_ROWS, view.seed)]
-        graph = Graph.of(edges, self.entities)
+        graph = self._graph()
         if (paths := int(graph.degree @ graph.degree)) > MOST_PATHS:
             raise InputError(
                 f"`floor` takes at most {MOST_PATHS:.0e} paths of two steps, but this network has {paths:.1e}: its "
@@ -61,7 +68,7 @@ class Floor(TopologyModel):
         self.state |= named("perceptron", perceptron.arrays())
 
     def _scorer(self) -> Scorer:
-        graph, topologies = Graph.of(part_of(self.state, "edges")["pairs"], self.entities), self._topologies()
+        graph, topologies = self._graph(), self._topologies()
         spectrum, weights = Spectrum(**part_of(self.state, "spectrum")), part_of(self.state, "perceptron")
 
         def score(pairs: np.ndarray) -> np.ndarray:

@@ -20,7 +20,9 @@ class Sequence(Backboned):
 
     def _wanted(self) -> Recipe:
         steps = max(1, round(STEPS * self.settings.baselines.effort))
-        return Recipe(code_width=256, head_width=128, dropout=0.2, steps=steps, patience=4, rescaled=False)
+        return Recipe(
+            code_width=256, head_width=128, dropout=0.2, steps=steps, patience=4, rescaled=False, signed=False
+        )
 
     def vectors(self, features: EntityFeatures | None) -> np.ndarray:
         assert features is not None

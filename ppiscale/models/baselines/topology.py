@@ -35,6 +35,17 @@ class Topology:
         return np.hstack([features, roles, reverse[:, None]], dtype=np.float32)
 
 
+class WithContext(Topology):
+    """One output's edges among the pairs of unknown type: the features of both together, then of its own alone."""
+
+    def __init__(self, edges: np.ndarray, context: np.ndarray, entities: int, directed: bool) -> None:
+        super().__init__(np.concatenate([edges, context]), entities, directed)
+        self._own = Topology(edges, entities, directed)
+
+    def features(self, pairs: np.ndarray) -> np.ndarray:
+        return np.hstack([super().features(pairs), self._own.features(pairs)])
+
+
 class TopologyModel(ArrayModel):
     """All new entities look alike to it: they share one position past the known ones, which has no edges."""
 
@@ -68,10 +79,20 @@ class TopologyModel(ArrayModel):
     def _keep_edges(self, view: TrainingView) -> None:
         edges = view.train.edges
         self.state |= named("edges", {"pairs": edges.pairs, "outputs": targets(edges, view.task)})
+        if len(view.context):
+            self.state["edges.context"] = view.context
+
+    def _graph(self) -> Graph:
+        """Of all that `_keep_edges` kept."""
+        edges = part_of(self.state, "edges")
+        return Graph.of(np.concatenate([edges[name] for name in ("pairs", "context") if name in edges]), self.entities)
 
     def _topologies(self) -> list[Topology]:
         edges = part_of(self.state, "edges")
-        return [Topology(edges["pairs"][inside], self.entities, self.directed) for inside in edges["outputs"].T]
+        by_output = [edges["pairs"][inside] for inside in edges["outputs"].T]
+        if "context" in edges:
+            return [WithContext(each, edges["context"], self.entities, self.directed) for each in by_output]
+        return [Topology(each, self.entities, self.directed) for each in by_output]
 
 
 class PerOutput(TopologyModel):

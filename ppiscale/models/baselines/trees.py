@@ -28,21 +28,8 @@ class BoostedTrees(PerOutput):
         rate = float(np.clip(np.sqrt(rows / 5e6), 0.1, 0.4))
         cells, shares, counts = binned(*train)
         data = xgboost.QuantileDMatrix(cells, shares, weight=counts)
-        watched = [(xgboost.DMatrix(*val), "val")] if len(val[1]) else []
-        booster = xgboost.train(
-            {
-                "objective": "binary:logistic",
-                "eta": rate,
-                "min_child_weight": 5,
-                "base_score": 1 / (1 + np.exp(-start[0])),
-            },
-            data,
-            self._effort(12 / rate),
-            evals=watched,
-            callbacks=[xgboost.callback.EarlyStopping(rounds=10, save_best=True)] if watched else None,
-            verbose_eval=False,
-        )
-        return from_booster(booster) | {"start": start}
+        trees = boost(data, val, {"eta": rate, "min_child_weight": 5}, self._effort(12 / rate), start)
+        return trees | {"start": start}
 
     def _log_odds(self, learned: State, features: np.ndarray) -> np.ndarray:
         return leaf_sum(learned, features) + learned["start"]
@@ -65,6 +52,24 @@ class RandomForest(PerOutput):
     def _log_odds(self, learned: State, features: np.ndarray) -> np.ndarray:
         share = (leaf_sum(learned, features) / len(learned["roots"])).clip(1e-6, 1 - 1e-6)
         return np.log(share / (1 - share))
+
+
+def boost(
+    data: Any, val: tuple[np.ndarray, np.ndarray], parameters: dict[str, Any], rounds: int, start: np.ndarray
+) -> State:
+    """Trees that add to the log-odds `start`, stopped by `val` (features, answers) unless that is empty."""
+    import xgboost
+
+    watched = [(xgboost.DMatrix(*val), "val")] if len(val[1]) else []
+    booster = xgboost.train(
+        parameters | {"objective": "binary:logistic", "base_score": 1 / (1 + np.exp(-start[0]))},
+        data,
+        rounds,
+        evals=watched,
+        callbacks=[xgboost.callback.EarlyStopping(rounds=10, save_best=True)] if watched else None,
+        verbose_eval=False,
+    )
+    return from_booster(booster)
 
 
 def binned(features: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

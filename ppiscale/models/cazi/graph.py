@@ -16,6 +16,8 @@ from ppiscale.models.cazi.surroundings import Surroundings
 from ppiscale.models.objective import Data
 from ppiscale.settings.cazi import CaziSettings
 
+NO_CONTEXT = np.empty((0, 2), np.int32)
+
 
 class MessageGraph(Data):
     entity: Tensor  # [nodes]
@@ -31,14 +33,24 @@ class MessageGraph(Data):
 
     @classmethod
     def of(
-        cls, edges: Rows, codes: np.ndarray, directed: bool, cazi: CaziSettings, seed: int, like: Self | None
+        cls,
+        edges: Rows,
+        codes: np.ndarray,
+        directed: bool,
+        cazi: CaziSettings,
+        seed: int,
+        like: Self | None,
+        context: np.ndarray = NO_CONTEXT,
     ) -> Self:
-        """`like` is the graph of all training edges, whose token axes this one's are turned onto."""
+        """`like` is the graph of all training edges, whose token axes this one's are turned onto.
+
+        The `context` is in no layer, so it enters only the entities' surroundings.
+        """
         supra = SupraGraph.of(edges, len(codes), directed)
         tokens = np.empty((len(supra.entity), 0), np.float32)
         if cazi.tokenizer:
             tokens = tokenize(supra, cazi.token_order, cazi.token_width, seed)
-        graph = cls(supra, tokens, _surroundings(edges, codes, directed, cazi, seed), edges.labels.shape[1])
+        graph = cls(supra, tokens, _surroundings(edges, context, codes, directed, cazi, seed), edges.labels.shape[1])
         if cazi.tokenizer and like is not None:
             reference = like.tokens.cpu().numpy()[np.searchsorted(like.names, graph.names)]
             graph.tokens = torch.from_numpy(turn_onto(tokens, reference))
@@ -62,9 +74,12 @@ def path_weights(values: np.ndarray, mean_squares: np.ndarray) -> np.ndarray:
     return weights / (mean_squares @ np.abs(weights)).clip(1e-12)  # by an entity's usual count of paths to itself
 
 
-def _surroundings(edges: Rows, codes: np.ndarray, directed: bool, cazi: CaziSettings, seed: int) -> Surroundings:
+def _surroundings(
+    edges: Rows, context: np.ndarray, codes: np.ndarray, directed: bool, cazi: CaziSettings, seed: int
+) -> Surroundings:
     entities, roles = len(codes), 1 + directed
-    graph = role_graph(edges, entities, directed)
+    untyped = Rows(context, np.zeros((len(context), edges.labels.shape[1]), bool))
+    graph = role_graph(edges + untyped, entities, directed)
     partners = partner_sums(graph, codes)
     partners /= graph.degree[:, None] + 1
 

@@ -60,9 +60,9 @@ class Teaching(TeacherObjective):
         self.folds = min(cazi.folds, len(edges))
         fold = np.random.default_rng(view.seed).permutation(len(edges)) % self.folds
         self.members = [torch.from_numpy(np.flatnonzero(fold == each)) for each in range(self.folds)]
-        whole = MessageGraph.of(edges, codes, view.directed, cazi, view.seed, None)
+        whole = MessageGraph.of(edges, codes, view.directed, cazi, view.seed, None, view.context)
         others = [
-            MessageGraph.of(edges[fold != each], codes, view.directed, cazi, view.seed, whole)
+            MessageGraph.of(edges[fold != each], codes, view.directed, cazi, view.seed, whole, view.context)
             for each in range(self.folds)
         ]
         self.graphs: Any = nn.ModuleList([*others, whole])
@@ -118,7 +118,7 @@ class Distilling(Objective):
         self.lookalikes = Lookalikes(self.codes, connected, of=torch.full_like(connected, cazi.paths))
         self.schedule = Schedule(cazi.student_steps, cazi.student_rate, cazi.weight_decay, 50, patience=8)
         self.student, self.distillation_weight = Student(cazi, shape), cazi.distillation_weight
-        self.examples, self.members = Examples(view), taught.members
+        self.examples, self.members, self.has_context = Examples(view), taught.members, bool(len(view.context))
         self.val = Labelled.of(val, view.task, MOST_VALIDATION)
 
     def loss(self, step: int, share: slice) -> Tensor:
@@ -141,7 +141,9 @@ class Distilling(Objective):
             ]
             end, new = end[share], (poses | ~around.connected[end])[share]
             vector, profile = self.student.ends(guesses, self.accounts[graph][end], new)
-            ends.append(around.mixed(vector, profile, self.codes, end, role, new, self.lookalikes))
+            # Through the context, an entity whose types are all unknown still has partners.
+            alone = new & ~around.partners[:, end].any((0, 2)) if self.has_context else new
+            ends.append(around.mixed(vector, profile, self.codes, end, role, alone, self.lookalikes))
             if self.training:
                 distance = distance + F.mse_loss(guesses.float(), self.accounts[-1][end], reduction="none").mean(1) / 2
         losses = self.student.head.losses(self.student.head(*ends, around.path_weights), truth[share])

@@ -38,12 +38,14 @@ class Scorer:
         vectors, profile = student.ends(guesses, accounts, new)
         candidates = for_all("candidates") if "candidates" in state else connected  # from shards, only some
         positions, lookalikes = for_all("around.positions", 1), Lookalikes(self._codes, candidates, new & cazi.paths)
+        partners = for_all("around.partners", axis=1)
+        alone = new & ~partners.any((0, 2))  # the others have partners in the context
         for role in positions:
-            role[new] = lookalikes.mean(role, new)
+            role[alone] = lookalikes.mean(role, alone)
         self._around = Surroundings(
             connected=connected,
             profile=profile,
-            partners=for_all("around.partners", axis=1),
+            partners=partners,
             positions=positions,
             path_weights=torch.tensor(state["around.path_weights"]),
         )

@@ -13,6 +13,7 @@ from ppiscale.data.sequences_table import read_id_map
 from ppiscale.data.splits import TEST, TRAIN, VAL
 from ppiscale.errors import InputError
 from ppiscale.evaluation.findings import EXAMPLES, Finding, overlap_findings, score_findings
+from ppiscale.models.catalog import model_class
 from ppiscale.settings.audit import AuditSettings
 from ppiscale.workflows.auditing.given import audit_given, given_study
 from ppiscale.workflows.auditing.nodes import NodeTask, node_task
@@ -77,8 +78,13 @@ def make_plan(inputs: Inputs, settings: AuditSettings, needs_features: bool) -> 
         if not needs_features:
             return Featured(without_layers(network), None)
         from ppiscale.features.lookup import network_features
+        from ppiscale.features.proteins import Wanted
 
-        kept, vectors, missing = network_features(network, inputs.sequences, inputs.features, settings.embed)
+        reads = {model_class(name).reads(settings.training(name, 0)): name for name in settings.models}
+        if "structures" in reads:
+            raise InputError(f"`audit` takes no structures, which {reads['structures']} reads. Use `train` for it.")
+        wanted = Wanted("residues" if "residues" in reads else "vectors")
+        kept, vectors, missing = network_features(network, inputs.sequences, inputs.features, settings.embed, wanted)
         if missing:
             text = f"{len(missing):,} entities have no sequence, so all models go without their pairs."
             plan.findings.append(Finding("no-sequence", "note", text, len(missing), missing[:EXAMPLES]))
