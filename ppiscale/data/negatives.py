@@ -61,7 +61,7 @@ class FreePairs:
 
     def claim(self, pairs: np.ndarray) -> None:
         keys = np.sort(pair_keys(pairs, self.directed))
-        self._taken = np.insert(self._taken, np.searchsorted(self._taken, keys), keys)
+        self._taken = np.sort(np.concatenate([self._taken, keys]), kind="stable")  # merges the two sorted runs
 
     def release(self, pairs: np.ndarray) -> None:
         self._taken = np.delete(self._taken, np.searchsorted(self._taken, pair_keys(pairs, self.directed)))
@@ -71,7 +71,9 @@ class FreePairs:
 
     def take(self, candidates: np.ndarray, count: int) -> np.ndarray:
         """The first `count` free pairs of `candidates`, or all there are."""
-        chosen = candidates[np.flatnonzero(self.fresh(candidates))[:count]]
+        if len(fresh := np.flatnonzero(self.fresh(candidates[: count + count // 16]))) < count:  # seldom, if sparse
+            fresh = np.flatnonzero(self.fresh(candidates))
+        chosen = candidates.take(fresh[:count], axis=0)
         self.claim(chosen)
         return self.canonical(chosen)
 

@@ -16,6 +16,8 @@ class Rows:
         return len(self.pairs)
 
     def __getitem__(self, chosen: np.ndarray | slice) -> "Rows":
+        if isinstance(chosen, np.ndarray) and chosen.dtype == bool and len(chosen) == len(self):  # several times faster
+            return Rows(self.pairs.compress(chosen, axis=0), self.labels.compress(chosen, axis=0))
         return Rows(self.pairs[chosen], self.labels[chosen])
 
     def __add__(self, other: "Rows") -> "Rows":

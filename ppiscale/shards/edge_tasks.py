@@ -79,7 +79,7 @@ def settle(plan: Plan, chunks: Chunks, kept: np.ndarray, met: np.ndarray, bucket
         rows, untyped = network.rows, {}
     hidden_for, rng = _hidden(plan, bucket)
     part = assign_around(rows.pairs, hidden_for, plan.settings.split, plan.settings.holdout, rng).part
-    plan.scratch.write(f"settled/{bucket}", [packed(rows) | {"part": part}])
+    plan.scratch.put(f"settled/{bucket}", [packed(rows) | {"part": part}])
     training = rows[part == TRAIN].edges
     layer_edges = np.array([[np.count_nonzero(layer) for layer in each.labels.T] for each in (rows, training)])
     return Settled(Counter(network.dropped | untyped), training.touches(plan.entities), layer_edges)

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
@@ -61,13 +62,13 @@ class Folder:
 
     def write(self, name: str, batches: Iterable[Arrays]) -> Stamp:
         with self._writing(name) as stream:
-            sink, records = _Hashing(stream), map(_to_arrow, batches)
-            first = next(records)
-            with pa.ipc.new_file(sink, first.schema, options=pa.ipc.IpcWriteOptions(allow_64bit=True)) as writer:
-                writer.write_batch(first)
-                for record in records:
-                    writer.write_batch(record)
+            _write(sink := _Hashing(stream), batches)
             return Stamp(stream.tell(), sink.digest.hexdigest())
+
+    def put(self, name: str, batches: Iterable[Arrays]) -> None:
+        """`write`, for a scratch file."""
+        with self._writing(name) as stream:
+            _write(stream, batches)
 
     def read(self, name: str, stamp: Stamp) -> list[Arrays]:
         """A file's batches, if it is as it was written. From a disk they are mapped, not copied."""
@@ -86,7 +87,7 @@ class Folder:
         """Writes a batch for each group, which keeps its rows in their order."""
         order = np.argsort(group.astype(np.uint16), kind="stable")
         pieces = np.split(order, np.bincount(group, minlength=groups).cumsum()[:-1])
-        self.write(name, ({key: array.take(rows, axis=0) for key, array in arrays.items()} for rows in pieces))
+        self.put(name, ({key: array.take(rows, axis=0) for key, array in arrays.items()} for rows in pieces))
 
     def gather(self, folder: str, files: int, group: int) -> Arrays:
         """What the scattered files `folder/0`, `folder/1` ... hold for one group."""
@@ -151,6 +152,14 @@ class _Hashing(io.RawIOBase):
     def write(self, content: Any) -> int:
         self.digest.update(content)
         return self._stream.write(content)
+
+
+def _write(sink: Any, batches: Iterable[Arrays]) -> None:
+    records = map(_to_arrow, batches)
+    first = next(records)
+    with pa.ipc.new_file(sink, first.schema, options=pa.ipc.IpcWriteOptions(allow_64bit=True)) as writer:
+        for record in chain([first], records):
+            writer.write_batch(record)
 
 
 def _to_arrow(arrays: Arrays) -> pa.RecordBatch:

@@ -4,10 +4,26 @@ Row `r` owns the entries `starts[r]:stops[r]`, one for each of its edges. They a
 `2 * fold`, plus 1 where the edge of a directed network points at the owner. A fold is thus one run, easy to leave out.
 """
 
+from typing import Any
+
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_AHEAD, _FLOATS_PER_LINE = 12, 16  # entries between asking for a row of memory and needing it; a cache line
+
+
+@intrinsic
+def _prefetch(_typing: Any, address: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
+        signature = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
+        function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=signature)
+        builder.call(function, [builder.inttoptr(arguments[0], pointer), flag(0), flag(3), flag(1)])  # read, keep, data
+
+    return numba.void(numba.intp), generate
 
 
 @numba.njit(inline="always")
@@ -74,13 +90,19 @@ def sum_neighbours(
     """[rows, roles, width] from `block` [entities, roles, width]. A source meets its neighbours as targets."""
     _, roles, width = block.shape
     sums = np.zeros((len(starts), roles, width), np.float32)
+    flat, totals = block.reshape(-1), sums.reshape(-1)  # with unsigned positions, the inner loop is vectorized
+    address = np.intp(flat.ctypes.data)
     for row in range(len(starts)):
         for at in range(starts[row], stops[row]):
+            later = neighbours[min(at + _AHEAD, len(neighbours) - 1)] * roles * width
+            for offset in range(later, later + roles * width + 1, _FLOATS_PER_LINE):  # a row may straddle lines
+                _prefetch(address + 4 * offset)
             if marks[at] >> 1 != without:
                 role = marks[at] & 1
-                total, other = sums[row, role], block[neighbours[at], roles - 1 - role]
-                for column in range(width):
-                    total[column] += other[column]
+                own = np.uint64((row * roles + role) * width)
+                other = np.uint64((neighbours[at] * roles + roles - 1 - role) * width)
+                for column in range(np.uint64(width)):
+                    totals[own + column] += flat[other + column]
     return sums
 
 

@@ -173,7 +173,7 @@ def _spill(stream: EdgeStream, assembly: Assembly, scratch: Folder, rows_at_once
 
     def write() -> None:
         ends, tags = assembly.drain()
-        scratch.write(f"read/{len(sizes)}", [{"ends": ends, "tag": tags}])
+        scratch.put(f"read/{len(sizes)}", [{"ends": ends, "tag": tags}])
         sizes.append(len(tags))
 
     for edges in stream:

@@ -45,7 +45,7 @@ class Shard:
         """int64 [2, entries]: every neighbour in a graph, over the entity that has it."""
         (edges,), (ranges,), about = self._table("edges"), self._table("ranges"), self._shards.about
         owners = np.arange(self._index, about.entities, about.shards).repeat(ranges["stop"] - ranges["start"])
-        return np.stack([edges["neighbour"], owners])[:, edges["mark"] >> 1 != graph]
+        return np.stack([edges["neighbour"], owners]).compress(edges["mark"] >> 1 != graph, axis=1)
 
     def _rows(self, table: str, entities: np.ndarray, batch: int = 0) -> Answer:
         rows = entities // self._shards.about.shards

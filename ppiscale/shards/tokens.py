@@ -76,7 +76,7 @@ def _multiply(plan: Plan, whiten: np.ndarray, at: int, shard: int) -> np.ndarray
         batches.append({"scaled": (scale * image.reshape(sums.shape)).reshape(len(sums), -1)})
         images.append(image)
         lasts.append((block[shard :: plan.shards] / scale).reshape(-1, width))
-    plan.scratch.write(_block_file(at, shard), batches)
+    plan.scratch.put(_block_file(at, shard), batches)
     products = np.zeros((3, *whiten.shape))
     for graph, image in enumerate(images):
         precise = image.astype(np.float64)
