@@ -7,7 +7,7 @@ from ppiscale.errors import InputError as InputError
 
 __version__ = "0.1.0"
 
-COMMANDS = ("demo", "inspect", "embed", "train", "predict", "audit", "shard", "run")
+COMMANDS = ("demo", "inspect", "embed", "train", "predict", "audit", "shard", "sweep", "run")
 
 
 def __getattr__(name: str) -> Any:

@@ -10,6 +10,7 @@ SETTINGS = {
     "predict": "ppiscale.settings.prediction:PredictSettings",
     "embed": "ppiscale.settings.embedding:EmbedCommandSettings",
     "audit": "ppiscale.settings.audit:AuditSettings",
+    "sweep": "ppiscale.settings.sweep:SweepSettings",
     "shard": "ppiscale.settings.shards:ShardCommandSettings",
 }
 

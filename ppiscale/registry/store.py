@@ -7,9 +7,10 @@ import re
 import shutil
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from time import monotonic, sleep
 from typing import Any
 
 from filelock import FileLock
@@ -21,7 +22,12 @@ from ppiscale.settings.base import flatten
 
 log = logging.getLogger(__name__)
 
-ARTIFACTS = ("manifest.json", "metrics.json", "report.html")
+ARTIFACTS = {
+    "train": ("manifest.json", "metrics.json", "report.html"),
+    "sweep": ("manifest.json", "sweep.json", "report.html", "trials.parquet", "best.yaml", "best/metrics.json"),
+}
+WAIT = "PPISCALE_MLFLOW_WAIT", "600"  # seconds for which finished work is offered to a store that is down
+LONGEST_PAUSE = 30
 _DATA = "ppiscale"  # the model's files are in `data/ppiscale` of an MLflow model
 _QUIET = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -30,6 +36,10 @@ _QUIET = {
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "3",  # its own seven wait four minutes for a server that is down
 }
+
+
+class StoreDownError(InputError):
+    """The store did not answer, or not properly. It may later."""
 
 
 def check_name(name: str) -> None:
@@ -46,22 +56,51 @@ class Store:
         self._own = not mlflow.is_tracking_uri_set() and not os.environ.get("MLFLOW_TRACKING_URI")
         self.uri = f"sqlite:///{home() / 'mlflow.db'}" if self._own else mlflow.get_tracking_uri()
         self._registry_uri = self.uri if self._own else mlflow.get_registry_uri()
+        if not (wait := os.environ.get(WAIT[0]) or WAIT[1]).isdecimal():
+            raise InputError(f"{WAIT[0]} is {wait!r}. Give a whole number of seconds.")
+        self._wait = int(wait)
 
     def check(self) -> None:
         """So that a store that cannot be reached stops a run before training, not after."""
-        with self._client() as client:
-            self._experiment(client)
+        self.write(lambda client, experiment: None)
 
-    def log(self, folder: Path, metrics: dict[str, Any], register: str | None) -> None:
-        """Logs the finished run in `folder`, and registers it: each once, however often it is asked."""
+    def log(self, folder: Path, metrics: dict[str, Any], register: str | None, model: Path | None = None) -> None:
+        """Logs the finished run in `folder`, and registers it: each once, however often it is asked.
+
+        `model` is the folder of a sweep's winner.
+        """
         manifest = json.loads((folder / "manifest.json").read_bytes())
-        with self._client(f" The model in {folder} is whole: the same command logs it later.") as client:
-            experiment = self._experiment(client)
-            query = f"tags.ppiscale_id = '{int(manifest['id'], 16):032x}' and attributes.status = 'FINISHED'"
-            logged = client.search_runs([experiment], query)
-            run = logged[0].info.run_id if logged else _log_run(client, experiment, folder, manifest, metrics)
+
+        def write(client: Any, experiment: str) -> None:
+            run = own_run(client, experiment, manifest, folder.name)
+            if run.status != "FINISHED":
+                _fill_run(client, run, folder, manifest, metrics)
             if register is not None:
-                log.info("Registered as models:/%s/%s.", register, _register(client, run, folder, register))
+                version = _register(client, run.run_id, model or folder, register)
+                log.info("Registered as models:/%s/%s.", register, version)
+
+        self.insist(write, folder)
+
+    def write(self, action: Callable[[Any, str], None]) -> None:
+        """Calls `action` with a client and the experiment's id."""
+        with self._client() as client:
+            action(client, self._experiment(client))
+
+    def insist(self, action: Callable[[Any, str], None], folder: Path) -> None:
+        """`write`, again and again while the store is down. So `action` must skip what it has done before."""
+        deadline, pause = monotonic() + self._wait, 1
+        while True:
+            try:
+                return self.write(action)
+            except InputError as error:
+                left = deadline - monotonic()
+                if not isinstance(error, StoreDownError) or left <= 0:
+                    raise InputError(
+                        f"{error} The model in {folder} is whole: the same command logs it later."
+                    ) from None
+            log.warning("MLflow does not answer. %s is whole; trying for %.0f s more to log it.", folder, left)
+            sleep(min(pause, left))
+            pause = min(2 * pause, LONGEST_PAUSE)
 
     def load(self, uri: str) -> Trained:
         from mlflow.artifacts import download_artifacts
@@ -77,7 +116,7 @@ class Store:
             return Trained.load(Path(download_artifacts(place, dst_path=scratch, tracking_uri=self.uri)))
 
     @contextmanager
-    def _client(self, comfort: str = "") -> Iterator[Any]:
+    def _client(self) -> Iterator[Any]:
         from mlflow import MlflowClient, MlflowException
         from sqlalchemy.exc import SQLAlchemyError
 
@@ -87,7 +126,8 @@ class Store:
                 yield MlflowClient(self.uri, self._registry_uri)
         except (MlflowException, SQLAlchemyError, OSError) as error:
             where = re.sub(r"//[^/]*@", "//", self.uri)  # without its password
-            raise InputError(f"MLflow at {where}: {str(error).replace(self.uri, where)}{comfort}") from None
+            kind = StoreDownError if _may_pass(error) else InputError
+            raise kind(f"MLflow at {where}: {str(error).replace(self.uri, where)}") from None
 
     def _experiment(self, client: Any) -> str:
         name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "ppiscale"
@@ -97,12 +137,28 @@ class Store:
         return client.create_experiment(name, None if served else (home() / "mlflow-artifacts").as_uri())
 
 
-def _log_run(client: Any, experiment: str, folder: Path, manifest: dict[str, Any], metrics: dict[str, Any]) -> str:
-    from mlflow.entities import Metric, Param
+def _may_pass(error: Exception) -> bool:
+    from mlflow import MlflowException
+    from requests import RequestException
+    from sqlalchemy.exc import OperationalError
 
+    if isinstance(error, MlflowException):  # a failed connection has the code of an internal error
+        return error.get_http_status_code() >= 500
+    return isinstance(error, RequestException | OperationalError)
+
+
+def own_run(client: Any, experiment: str, manifest: Mapping[str, Any], name: str) -> Any:
+    """The `RunInfo` of an output folder's run, which is created if there is none."""
+    for run in client.search_runs([experiment], f"tags.ppiscale_id = '{int(manifest['id'], 16):032x}'"):
+        return run.info
     tags = {"ppiscale_id": manifest["id"], "synthetic": str(manifest["synthetic"])}
     tags |= {f"sha256.{each['role']}.{at}": str(each["sha256"]) for at, each in enumerate(manifest["inputs"])}
-    info = client.create_run(experiment, tags=tags, run_name=folder.name).info
+    return client.create_run(experiment, tags=tags, run_name=name).info
+
+
+def _fill_run(client: Any, info: Any, folder: Path, manifest: dict[str, Any], metrics: dict[str, Any]) -> None:
+    from mlflow.entities import Metric, Param
+
     figures = flatten({name: metrics[name] for name in ("val", "test", "baselines") if name in metrics})
     logged = [
         Metric(name, value, info.start_time, 0)
@@ -113,11 +169,11 @@ def _log_run(client: Any, experiment: str, folder: Path, manifest: dict[str, Any
         for kind in ("training", "validation"):
             points = zip(losses["steps"], losses[kind], strict=False)
             logged += [Metric(f"{stage}.{kind}_loss", loss, info.start_time, step) for step, loss in points]
-    client.log_batch(info.run_id, logged, [Param(name, str(value)) for name, value in flatten(manifest["settings"])])
-    for name in ARTIFACTS:
+    settings = dict(flatten(manifest["settings"])) | manifest.get("best", {})
+    client.log_batch(info.run_id, logged, [Param(name, str(value)) for name, value in settings.items()])
+    for name in ARTIFACTS[manifest["command"]]:
         client.log_artifact(info.run_id, str(folder / name))
     client.set_terminated(info.run_id)
-    return info.run_id
 
 
 def _register(client: Any, run: str, folder: Path, name: str) -> str:

@@ -14,7 +14,7 @@ from ppiscale.sharing import sharing
 from ppiscale.training.checkpoint import Progress
 from ppiscale.training.engine import Engine
 from ppiscale.training.loop import Loop
-from ppiscale.training.stages import claim
+from ppiscale.training.stages import OTHERS, claim
 
 Fitted = tuple[State, dict[str, Progress]]  # and the losses of each stage
 
@@ -39,11 +39,11 @@ class Fit:
         """Whoever starts workers claims the common `stages` for them."""
         REGISTERED.update(self.backbones)
         model = model_class(self.settings.model)(self.settings)
-        loop = Loop(self.settings.engine, self.settings.seed, self.checkpoints, self.stops, engine)
+        loop = Loop(self.settings.engine, self.settings.seed, self.checkpoints, self.stops, engine, watch=self.watch)
 
         def trainer(stage: str, objective: Objective) -> None:
-            common = self.stages.get(stage)
-            with claim(stage, common) if common and not self.on_workers else nullcontext():
+            common = self.stages.get(stage, self.stages.get(OTHERS))
+            with claim(common, stage) if common and not self.on_workers else nullcontext():
                 replace(loop, checkpoints=common or self.checkpoints)(stage, objective)
 
         with sharing(self.computed):

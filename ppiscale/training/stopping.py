@@ -1,4 +1,4 @@
-"""The median stopping rule (Golovin et al. 2017), by a stage's share of its steps.
+"""The median stopping rule, by a stage's share of its steps.
 
 It is a plain value and asks no server, so all workers of a fit stop at the same step.
 """
