@@ -10,6 +10,7 @@ from functools import cache
 import numpy as np
 
 from ppiscale.data.graph import Graph
+from ppiscale.data.groups import grouped
 from ppiscale.data.network import pair_keys, pairs_of
 from ppiscale.errors import InputError
 
@@ -36,9 +37,7 @@ class Bucket:
     colours: np.ndarray  # uint16 [entities], random and below `count`
 
     def by_colour(self, entities: np.ndarray) -> list[np.ndarray]:
-        colours = self.colours[entities]
-        stops = np.bincount(colours, minlength=self.count).cumsum()
-        return np.split(entities[np.argsort(colours, kind="stable")], stops[:-1])
+        return [entities[rows] for rows in grouped(self.colours[entities], self.count)]
 
 
 class FreePairs:

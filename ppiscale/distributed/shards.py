@@ -12,7 +12,7 @@ from ppiscale.errors import InputError
 from ppiscale.shards.dataset import Shards
 from ppiscale.shards.plan import Each
 from ppiscale.shards.shard import Answer, Encode, Shard
-from ppiscale.shards.store import Store, merged
+from ppiscale.shards.store import Piece, Store, merged
 
 if TYPE_CHECKING:
     from ray.actor import ActorHandle
@@ -54,7 +54,7 @@ class RemoteStore(Store):
 
     def __init__(self, shards: Shards, actors: "list[ActorHandle[Shard]]", hot_rows: int) -> None:
         self.shards, self.actors, self._hot_rows = shards, actors, hot_rows
-        self._kept: dict[tuple[Any, ...], Answer] = {}
+        self._kept: dict[tuple[str, int], Answer] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return RemoteStore, (self.shards, self.actors, self._hot_rows)
@@ -67,19 +67,19 @@ class RemoteStore(Store):
         except InputError as error:
             raise error.cause from None  # type: ignore[attr-defined]
 
-    def _table(self, method: str, entities: np.ndarray, *arguments: Any) -> Answer:
-        (hot, slots), key, entities = self._hot, (method, *arguments), np.asarray(entities, np.int32)
-        if key not in self._kept:
-            self._kept[key] = self._rows(method, hot, *arguments)
+    def _table(self, entities: np.ndarray, name: str, graph: int = 0) -> Answer:
+        hot, slots = self._hot
+        if (name, graph) not in self._kept:
+            self._kept[name, graph] = self._rows("rows", hot, name, graph)
         slot = slots[entities]
         hits, misses = np.flatnonzero(slot >= 0), np.flatnonzero(slot < 0)
-        kept = tuple(array.take(slot[hits], axis=0) for array in self._kept[key])
-        return merged([hits, misses], [kept, self._rows(method, entities[misses], *arguments)]) if len(misses) else kept
+        fetched = [Piece.whole(self._rows("rows", entities[misses], name, graph), misses)] if len(misses) else []
+        return merged([Piece(self._kept[name, graph], slot[hits], hits), *fetched])
 
     @cached_property
     def _hot(self) -> tuple[np.ndarray, np.ndarray]:
         """The hot entities, and int32 [entities]: each one's place among them, or -1."""
-        hot = np.argsort(-self.shards.degree)[: self._hot_rows]
+        hot = np.argsort(-self.shards.degree)[: self._hot_rows].astype(np.int32)
         slots = np.full(self.shards.about.entities, -1, np.int32)
         slots[hot] = np.arange(len(hot))
         return hot, slots

@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import fs
 
+from ppiscale.data.groups import grouped
 from ppiscale.data.readers.text import numbers, strings
 from ppiscale.errors import InputError
 
@@ -85,8 +86,7 @@ class Folder:
 
     def scatter(self, name: str, arrays: Arrays, group: np.ndarray, groups: int) -> None:
         """Writes a batch for each group, which keeps its rows in their order."""
-        order = np.argsort(group.astype(np.uint16), kind="stable")
-        pieces = np.split(order, np.bincount(group, minlength=groups).cumsum()[:-1])
+        pieces = grouped(group, groups)
         self.put(name, ({key: array.take(rows, axis=0) for key, array in arrays.items()} for rows in pieces))
 
     def gather(self, folder: str, files: int, group: int) -> Arrays:

@@ -50,10 +50,12 @@ def draw_entries(
     """
     drawn = np.full((len(entities), fanout), -1, np.int64)
     for row, entity in enumerate(entities):
-        own = marks[starts[row] : stops[row]]
-        gap = np.searchsorted(own, 2 * without)
-        skipped = np.searchsorted(own, 2 * without + 2) - gap
-        count, state = len(own) - skipped, _mix(seed + np.uint64(entity))
+        gap = skipped = 0
+        if without >= 0:
+            own = marks[starts[row] : stops[row]]
+            gap = np.searchsorted(own, 2 * without)
+            skipped = np.searchsorted(own, 2 * without + 2) - gap
+        count, state = stops[row] - starts[row] - skipped, _mix(seed + np.uint64(entity))
         taken = min(count, fanout)
         for column in range(taken):  # Floyd's algorithm
             choice = last = count - taken + column
@@ -67,6 +69,38 @@ def draw_entries(
         for column in range(taken):
             drawn[row, column] += starts[row] + skipped * (drawn[row, column] >= gap)
     return drawn
+
+
+@numba.njit(nogil=True, cache=True)
+def number_found(known: np.ndarray, found: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`known` (distinct) with the new ones of `found` behind; the places in `found` that are not -1; and who is there.
+
+    There are `most` entities in all.
+    """
+    room = min(len(known) + len(found), most)
+    bits = int(np.log2(room + 1)) + 2
+    table, entities = np.full(1 << bits, -1, np.int32), np.empty(room, np.int32)  # open addressing
+    places, numbers, count, filled = np.empty(len(found), np.int64), np.empty(len(found), np.int32), 0, 0
+    for at in range(-len(known), len(found)):
+        entity = known[len(known) + at] if at < 0 else found[at]
+        if entity >= 0:
+            slot = np.int64(np.uint64(entity) * _GOLDEN >> np.uint64(64 - bits))
+            while table[slot] >= 0 and entities[table[slot]] != entity:
+                slot = (slot + 1) & (len(table) - 1)
+            if table[slot] < 0:
+                table[slot], entities[count], count = count, entity, count + 1
+            if at >= 0:
+                places[filled], numbers[filled], filled = at, table[slot], filled + 1
+    return entities[:count], places[:filled], numbers[:filled]
+
+
+@numba.njit(nogil=True, cache=True)
+def copy_rows(source: np.ndarray, rows: np.ndarray, target: np.ndarray, places: np.ndarray) -> None:
+    """`target[places] = source[rows]` on bytes [rows, width], without the copy between."""
+    for at in range(len(rows)):
+        row, place = np.uint64(rows[at]), np.uint64(places[at])
+        for column in range(np.uint64(source.shape[1])):
+            target[place, column] = source[row, column]
 
 
 @numba.njit(nogil=True, cache=True)

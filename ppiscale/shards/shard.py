@@ -25,31 +25,29 @@ class Shard:
 
     def neighbours(self, entities: np.ndarray, graph: int, fanout: int, seed: int) -> Answer:
         """[entities, fanout] each: the neighbour (or -1), whether the edge comes from it, and its layers' bits."""
-        (edges,), (starts, stops) = self._table("edges"), self._rows("ranges", entities)
+        (edges,), (starts, stops) = self._table("edges"), self.rows(entities, "ranges")
         drawn = draw_entries(starts, stops, edges["mark"], entities, graph, fanout, np.uint64(seed))
         if not len(edges["mark"]):
             edges = {name: np.zeros((1, *array.shape[1:]), array.dtype) for name, array in edges.items()}
         neighbours, marks, layers = (array.take(drawn, axis=0) for array in edges.values())
         return np.where(drawn < 0, np.int32(-1), neighbours), (marks & 1).view(bool), layers
 
-    def features(self, entities: np.ndarray) -> Answer:
-        return self._rows("vectors", entities)
+    def rows(self, entities: np.ndarray, name: str, graph: int = 0) -> Answer:
+        rows = entities // self._shards.about.shards
+        return tuple(array.take(rows, axis=0) for array in self.columns(name, graph))
 
-    def codes(self, entities: np.ndarray) -> Answer:
-        return (self._codes.take(entities // self._shards.about.shards, axis=0),)
-
-    def places(self, entities: np.ndarray, graph: int) -> Answer:
-        return self._rows("degrees", entities, graph) + self._rows("positions", entities, graph)
+    def columns(self, name: str, graph: int = 0) -> Answer:
+        """Of all its entities: `ranges`, `vectors`, `codes`, or a graph's `places`."""
+        if name == "codes":
+            return (self._codes,)
+        tables = ("degrees", "positions") if name == "places" else (name,)
+        return tuple(array for table in tables for array in self._table(table)[graph].values())
 
     def entries(self, graph: int) -> np.ndarray:
         """int64 [2, entries]: every neighbour in a graph, over the entity that has it."""
         (edges,), (ranges,), about = self._table("edges"), self._table("ranges"), self._shards.about
         owners = np.arange(self._index, about.entities, about.shards).repeat(ranges["stop"] - ranges["start"])
         return np.stack([edges["neighbour"], owners]).compress(edges["mark"] >> 1 != graph, axis=1)
-
-    def _rows(self, table: str, entities: np.ndarray, batch: int = 0) -> Answer:
-        rows = entities // self._shards.about.shards
-        return tuple(array.take(rows, axis=0) for array in self._table(table)[batch].values())
 
     def _table(self, name: str) -> list[Arrays]:
         if name not in self._tables:

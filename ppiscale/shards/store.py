@@ -1,14 +1,17 @@
 """All shards as one graph: rows by entity, and sampled neighbourhoods."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ppiscale.data.groups import grouped
 from ppiscale.data.network import Rows, pair_keys, pairs_of
 from ppiscale.data.readers.text import factorized
 from ppiscale.features.entities import EntityFeatures
-from ppiscale.shards.dataset import Shards, unpacked
+from ppiscale.shards.dataset import WHOLE, Shards, unpacked
+from ppiscale.shards.kernels import copy_rows, number_found
 from ppiscale.shards.shard import Answer, Encode, Shard
 
 Seed = int | Sequence[int]
@@ -51,15 +54,15 @@ class Store:
         return Store, (self.shards, self._encode)
 
     def features(self, entities: np.ndarray) -> EntityFeatures:
-        return EntityFeatures(self.shards.about.spaces, *self._table("features", entities))
+        return EntityFeatures(self.shards.about.spaces, *self._table(self._valid(entities), "vectors"))
 
     def codes(self, entities: np.ndarray) -> np.ndarray:
         """float32 [entities, width], of float16's precision."""
-        return self._table("codes", entities)[0].astype(np.float32)
+        return self._table(self._valid(entities), "codes")[0].astype(np.float32)
 
     def places(self, entities: np.ndarray, graph: int) -> Places:
         about, count = self.shards.about, len(entities)
-        degrees, positions = self._table("places", entities, self._checked(graph))
+        degrees, positions = self._table(self._valid(entities, graph), "places", graph)
         tokens = (positions.reshape(-1, about.token_width) @ self.shards.turn(graph)).reshape(positions.shape)
         tokens /= np.sqrt(np.einsum("ij,ij->i", tokens, tokens) / tokens.shape[1]).clip(1e-30)[:, None]
         degrees = degrees.reshape(count, about.roles, 1 + about.columns).astype(np.float32)
@@ -68,17 +71,15 @@ class Store:
     def sample(self, seeds: np.ndarray, graph: int, fanouts: Sequence[int], seed: Seed) -> Sample:
         """At each hop, every entity not yet asked draws that many of its edges, or all if it has fewer."""
         key = int(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0])
-        given = np.ravel(seeds).astype(np.int32)
-        positions, examples = factorized(given)
-        entities, asked, hops = given[examples], 0, []
+        most, nobody = self.shards.about.entities, np.empty(0, np.int32)
+        entities, _, positions = number_found(nobody, self._valid(np.ravel(seeds), graph), most)
+        asked, hops = 0, []
         for fanout in fanouts:
-            found, incoming, layers = self._rows("neighbours", entities[asked:], self._checked(graph), fanout, key)
-            cells = np.flatnonzero(found >= 0)
-            met = np.concatenate([entities, found.take(cells)])
-            codes, examples = factorized(met)
-            askers, layers = (asked + cells // fanout).astype(np.int32), layers.reshape(-1, layers.shape[2])
-            hops.append((askers, codes[len(entities) :], incoming.take(cells), layers.take(cells, axis=0)))
-            entities, asked = met[examples], len(entities)
+            found, incoming, layers = self._rows("neighbours", entities[asked:], graph, fanout, key)
+            grown, cells, neighbours = number_found(entities, found.ravel(), most)
+            askers, layers = asked + cells.astype(np.int32) // fanout, layers.reshape(-1, layers.shape[2])
+            hops.append((askers, neighbours, incoming.take(cells), layers.take(cells, axis=0)))
+            entities, asked = grown, len(entities)
         return Sample(entities, positions.reshape(np.shape(seeds)), *map(np.concatenate, zip(*hops, strict=True)))
 
     def neighbourhood(self, seeds: np.ndarray, graph: int, fanouts: Sequence[int], seed: Seed) -> Neighbourhood:
@@ -91,34 +92,55 @@ class Store:
 
     def edge_index(self, graph: int) -> np.ndarray:
         """int64 [2, 2 * edges]: a whole graph, each edge in both directions."""
-        return np.hstack(self._ask("entries", dict.fromkeys(range(self.shards.about.shards), (self._checked(graph),))))
+        self._valid(np.empty(0), graph)
+        return np.hstack(self._ask("entries", dict.fromkeys(range(self.shards.about.shards), (graph,))))
 
-    def _checked(self, graph: int) -> int:
-        if not -1 <= graph < self.shards.about.folds:
-            raise IndexError(f"There is no graph {graph}: these shards have {self.shards.about.folds} folds.")
-        return graph
+    def _valid(self, entities: np.ndarray, graph: int = WHOLE) -> np.ndarray:
+        """As int32. The kernels check no bounds."""
+        about, entities = self.shards.about, np.asarray(entities)
+        if not WHOLE <= graph < about.folds or ((entities < 0) | (entities >= about.entities)).any():
+            raise IndexError(f"These shards have {about.entities:,} entities and {about.folds} folds, numbered from 0.")
+        return np.ascontiguousarray(entities, np.int32)
 
-    def _table(self, method: str, entities: np.ndarray, *arguments: Any) -> Answer:
-        """`_rows` that never change, and so may be kept."""
-        return self._rows(method, entities, *arguments)
+    def _table(self, entities: np.ndarray, name: str, graph: int = 0) -> Answer:
+        rows = entities // self.shards.about.shards
+        owned = self._by_owner(entities).items()
+        return merged([Piece(self._own[index].columns(name, graph), rows[places], places) for index, places in owned])
 
     def _rows(self, method: str, entities: np.ndarray, *arguments: Any) -> Answer:
-        """Asks each shard for its own `entities`, and puts the answers in their order."""
-        entities, count = np.asarray(entities, np.int32), self.shards.about.shards
-        owners = (entities % count).astype(np.uint16)
-        groups = np.split(np.argsort(owners, kind="stable"), np.bincount(owners, minlength=count).cumsum()[:-1])
-        asked = {index: rows for index, rows in enumerate(groups) if len(rows)} or {0: groups[0]}
-        answers = self._ask(method, {index: (entities[rows], *arguments) for index, rows in asked.items()})
-        return merged(list(asked.values()), answers)
+        """Asks each shard about its own `entities`, and puts the answers in their order."""
+        owned = self._by_owner(entities)
+        answers = self._ask(method, {index: (entities[places], *arguments) for index, places in owned.items()})
+        return merged([Piece.whole(*each) for each in zip(answers, owned.values(), strict=True)])
+
+    def _by_owner(self, entities: np.ndarray) -> dict[int, np.ndarray]:
+        """Never empty, since even an answer without rows has types and widths."""
+        groups = grouped(entities % self.shards.about.shards, self.shards.about.shards)
+        return {index: places for index, places in enumerate(groups) if len(places)} or {0: groups[0]}
 
     def _ask(self, method: str, arguments: dict[int, tuple[Any, ...]]) -> list[Any]:
         return [getattr(self._own[index], method)(*own) for index, own in arguments.items()]
 
 
-def merged(places: Sequence[np.ndarray], answers: Sequence[Answer]) -> Answer:
-    """One answer, with the rows of each of `answers` at its `places`."""
-    whole = tuple(np.empty((sum(map(len, places)), *array.shape[1:]), array.dtype) for array in answers[0])
-    for rows, answer in zip(places, answers, strict=True):
-        for target, array in zip(whole, answer, strict=True):
-            target[rows] = array
-    return whole
+class Piece(NamedTuple):
+    """These `rows` of `arrays` belong at these `places` of an answer."""
+
+    arrays: Answer
+    rows: np.ndarray
+    places: np.ndarray
+
+    @classmethod
+    def whole(cls, arrays: Answer, places: np.ndarray) -> "Piece":
+        return cls(arrays, np.arange(len(places), dtype=np.int32), places)
+
+
+def merged(pieces: Sequence[Piece]) -> Answer:
+    def as_bytes(array: np.ndarray) -> np.ndarray:
+        return array.reshape(len(array), math.prod(array.shape[1:])).view(np.uint8)
+
+    count = sum(len(piece.places) for piece in pieces)
+    answer = tuple(np.empty((count, *array.shape[1:]), array.dtype) for array in pieces[0].arrays)
+    for arrays, rows, places in pieces:
+        for target, array in zip(answer, arrays, strict=True):
+            copy_rows(as_bytes(array), rows, as_bytes(target), places)
+    return answer

@@ -81,6 +81,9 @@ def test_vectors_and_codes_come_in_the_order_asked(network):
     assert [features.spaces[kind].encoder == "drugs" for kind in features.kinds] == [name[0] == "D" for name in ids]
     np.testing.assert_allclose(store.codes(asked), features.vectors[:, 1:2], rtol=1e-3)
     assert store.features(asked[:0]).vectors.shape == (0, 6)
+    for entity, graph in ((-1, 0), (shards.about.entities, 0), (0, shards.about.folds)):
+        with pytest.raises(IndexError, match="numbered from 0"):
+            store.places(np.array([entity]), graph)
 
 
 def second_column(features):
