@@ -21,7 +21,7 @@ from ppiscale.cli.options import (
 @sequences_option
 @features_option
 @structures_option
-@click.option("--out", required=True, metavar="DIR", help="The folder for the model and its report.")
+@click.option("--out", metavar="DIR", help="The folder for the model and its report.")
 @click.option("--model", metavar="NAME", help="`cazi` (default), `l3`, or a baseline such as `degree` or `sequence`.")
 @click.option("--task", metavar="NAME", help="`link`, `type`, or `multiplex` (default where edges have layers).")
 @click.option("--split", metavar="NAME", help="`mixed` (default), `random`, `bfs`, `dfs`, `zero-shot` or `cluster`.")
@@ -33,15 +33,30 @@ from ppiscale.cli.options import (
 @click.option("--workers", type=int, metavar="N", help="More than one trains under Ray Train with DeepSpeed.")
 @click.option("--refit", is_flag=True, default=None, help="After the evaluation, fit again on all pairs.")
 @click.option("--register", metavar="NAME", help="Add the model to the MLflow registry.")
+@click.option("--dry-run", is_flag=True, help="Only tell the teacher's size and each worker's memory.")
 @config_option
 @set_option
 def command(**options: Any) -> None:
     """Fit a model, judge it on held-out pairs, and write a report.
 
-    EDGES is a file, a folder with an edge list for each layer, or the name of a public data set.
+    EDGES is a file, a folder with an edge list for each layer, shards, or the name of a public data set.
     The same command again resumes an unfinished --out.
     """
-    print_summary(ppiscale.train(**options), options["out"])
+    result = ppiscale.train(**options)
+    if options["dry_run"]:
+        print_plan(result)
+    else:
+        print_summary(result, options["out"])
+
+
+def print_plan(plan: dict[str, Any]) -> None:
+    step, zero = plan["step"], f", ZeRO {plan['zero']}" if plan["zero"] else ""
+    click.echo(f"Parameters          {plan['parameters']:,}")
+    click.echo(f"Workers             {plan['workers']} on {plan['device']}{zero}")
+    click.echo(f"A worker's step     {', '.join(f'{count:,} {name}' for name, count in step.items())}")
+    click.echo(f"Memory per worker   about {plan['gib_per_worker']:,.1f} GiB of {plan['gib_available']:,.1f}")
+    if plan["device"] == "cuda":
+        click.echo(f"Host memory         about {plan['host_gib_per_worker']:,.1f} GiB per worker")
 
 
 def print_summary(metrics: dict[str, Any], out: str) -> None:

@@ -15,12 +15,18 @@ from ppiscale.settings.engine import EngineSettings
 from ppiscale.training.engine import uses_gpu
 
 OBJECT_STORE_BYTES = 2 * 2**30  # by default Ray takes a third of the machine's memory
+LOOPBACK_SWITCH = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"  # despite its name, 0 keeps Ray on loopback on any system
 
 
 def is_private() -> bool:
     return os.environ.get("RAY_ADDRESS", "local") in ("", "local") and not (
         "ray" in sys.modules and sys.modules["ray"].is_initialized()
     )
+
+
+def on_loopback() -> bool:
+    """Whether this process runs in a private cluster, whose own processes inherit the switch."""
+    return os.environ.get(LOOPBACK_SWITCH) == "0"
 
 
 def check_workers(workers: int, settings: EngineSettings) -> None:
@@ -50,7 +56,7 @@ def cluster(workers: int) -> Iterator[None]:
         return
     loopback = "lo0" if sys.platform == "darwin" else "lo"
     private = {
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name, Ray's switch to loopback on any system
+        LOOPBACK_SWITCH: "0",
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_USAGE_STATS_ENABLED": "0",

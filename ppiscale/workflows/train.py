@@ -19,6 +19,7 @@ from ppiscale.data.splits import PARTS
 from ppiscale.distributed.cluster import check_workers
 from ppiscale.errors import InputError
 from ppiscale.evaluation.held_out import Evaluation, evaluate
+from ppiscale.evaluation.paths import path_analysis
 from ppiscale.evaluation.training_report import training_report
 from ppiscale.files import write_json
 from ppiscale.models.catalog import model_class
@@ -29,6 +30,7 @@ from ppiscale.scoring.trained import FILES, Trained
 from ppiscale.scoring.writing import write_batches
 from ppiscale.settings.engine import EngineSettings
 from ppiscale.settings.training import TrainSettings
+from ppiscale.shards.dataset import is_shards
 from ppiscale.training.checkpoint import Progress
 from ppiscale.training.engine import uses_gpu
 from ppiscale.training.fitting import Fit, Fitted
@@ -47,7 +49,7 @@ def train(
     sequences: Source | Sequence[Source] | None = None,
     features: Source | Sequence[Source] | None = None,
     *,
-    out: str | Path,
+    out: str | Path | None = None,
     model: str | None = None,
     task: str | None = None,
     split: str | None = None,
@@ -60,17 +62,29 @@ def train(
     workers: int | None = None,
     refit: bool | None = None,
     register: str | None = None,
+    dry_run: bool = False,
     config: str | Path | None = None,
     set: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """Writes a model with its report to the folder `out`, and returns its `metrics.json`.
 
     An option overrides `set`, which overrides `config`. The same call on an unfinished `out` resumes it; on a
-    finished one it only logs and registers what is not yet in MLflow.
+    finished one it only logs and registers what is not yet in MLflow. `edges` may name shards. A `dry_run` needs no
+    `out`: it returns the teacher's parameters and each worker's memory.
     """
     options = dict(model=model, task=task, split=split, directed=directed, seed=seed, workers=workers, refit=refit)
     settings = TrainSettings.resolve(config, set, options)
     given = Sources(edges, val, test, several(sequences), several(features), context, structures)
+    if dry_run:
+        from ppiscale.workflows.dry_run import plan_of
+
+        return plan_of(given, settings)
+    if out is None:
+        raise InputError("train needs 'out': name a folder for the model with --out.")
+    if is_shards(edges):
+        from ppiscale.workflows.train_shards import train_from_shards
+
+        return train_from_shards(given, settings, out, register)
     return run_training(located(given, settings), settings, out, register)
 
 
@@ -90,6 +104,16 @@ def describe_training(sources: Sources, settings: TrainSettings, synthetic: bool
     return describe_run("train", inputs, settings) | {"id": uuid.uuid4().hex, "synthetic": synthetic}
 
 
+def check_request(settings: TrainSettings, register: str | None) -> None:
+    """What can be refused before any input is read."""
+    if settings.engine.uses_deepspeed(settings.workers):
+        check_workers(settings.workers, settings.engine)
+    else:
+        uses_gpu(settings.engine)
+    if register is not None:
+        check_name(register)
+
+
 def run_training(
     sources: Sources,
     settings: TrainSettings,
@@ -98,12 +122,7 @@ def run_training(
     synthetic: Mapping[str, bytes] | None = None,
 ) -> dict[str, Any]:
     """`synthetic`: the generated files that the sources are, to be kept with the results."""
-    if settings.engine.uses_deepspeed(settings.workers):
-        check_workers(settings.workers, settings.engine)
-    else:
-        uses_gpu(settings.engine)
-    if register is not None:
-        check_name(register)
+    check_request(settings, register)
     manifest = describe_training(sources, settings, synthetic is not None)
     folder, store = OutputFolder(out, manifest, (*RESULTS, *(synthetic or ()))), Store()
     if folder.finished:
@@ -137,6 +156,8 @@ def write_model(
         if name != settings.model and (view.features or not model_class(name).needs_features):
             alone = baseline_settings(settings, name)
             evaluations[name] = evaluation_of(_fit(Fit(alone, view, checkpoints / name))[0])
+    explain = model.explainer(view.features)
+    paths = explain and path_analysis(network, view, problem.split.test or problem.split.val, explain)
     if settings.refit:
         view, stops = problem.view(everything=True), {stage: each.best_step for stage, each in history.items()}
         model, _ = _fit(Fit(settings, view, checkpoints / "refit", stops))
@@ -156,8 +177,9 @@ def write_model(
     }
     _write_pairs(problem, out)
     return write_results(
-        out, manifest, trained, evaluations, attention, problem.split.train, problem.split_name, data, history, started
-    )
+        out, manifest, trained, evaluations, attention, problem.split.train, problem.split_name, data, history, started,
+        paths,
+    )  # fmt: skip
 
 
 def write_results(
@@ -171,6 +193,7 @@ def write_results(
     data: Mapping[str, Any],
     history: Mapping[str, Progress],
     started: float,
+    paths: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """The model, `metrics.json` and the report. `evaluations`: the model's first; `started`: by `time.monotonic`."""
     own = evaluations[trained.model.settings.model]
@@ -184,6 +207,7 @@ def write_results(
         "baselines": {name: each.metrics for name, each in evaluations.items() if each is not own},
         "thresholds": dict(zip(trained.outputs, own.calibration.thresholds.tolist(), strict=True)),
         "data": data,
+        **({"paths": paths} if paths else {}),
         "losses": {stage: vars(progress) for stage, progress in history.items()},
         "seconds": round(time.monotonic() - started, 1),
     }

@@ -1,0 +1,7 @@
+# CAZI-MBN on the shards of pinnacle-shard.yaml, with an actor for each shard and two workers under ZeRO 3.
+command: train
+edges: ${PPISCALE_RUNS:-runs}/pinnacle-shards
+out: ${PPISCALE_RUNS:-runs}/pinnacle-from-shards
+workers: 2
+set:
+  engine.zero: 3

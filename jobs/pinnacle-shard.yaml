@@ -1,0 +1,5 @@
+# PINNACLE as shards, for pinnacle-from-shards.yaml. FEATURES is the output of `ppiscale embed`, by gene symbol.
+command: shard
+edges: ${EDGES:-pinnacle}
+features: ${FEATURES}
+out: ${PPISCALE_RUNS:-runs}/pinnacle-shards
