@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ppiscale.models.objective import Objective
 
 TASKS: tuple[Task, ...] = get_args(Task)
+USUAL_EDGES = 6000
 State = dict[str, np.ndarray]
 # Runs the training loop on a named objective, and leaves its best weights in it.
 Trainer = Callable[[str, "Objective"], None]
@@ -51,6 +52,10 @@ class TrainingView:
     def connected(self) -> np.ndarray:
         """bool [entities]: who has edges in training."""
         return self.train.edges.touches(self.entities)
+
+    def steps_for(self, usual: int) -> int:
+        """A default number of steps, which grows with the root of the training edges once they are many."""
+        return round(usual * max(1, self.train.interacts.sum() / USUAL_EDGES) ** 0.5)
 
 
 class Explanation(NamedTuple):

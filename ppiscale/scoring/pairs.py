@@ -14,8 +14,10 @@ from tqdm import tqdm
 from ppiscale.data.readers import Source, read_pairs
 from ppiscale.errors import InputError, some
 from ppiscale.features.entities import EntityFeatures
-from ppiscale.features.lookup import find_features
+from ppiscale.features.lookup import find_features, find_proteins
+from ppiscale.features.proteins import Wanted
 from ppiscale.scoring.columns import ScoreColumns
+from ppiscale.scoring.explanations import ExplanationColumns
 from ppiscale.scoring.trained import Trained
 from ppiscale.settings.prediction import PredictSettings
 
@@ -36,19 +38,21 @@ def score_pairs(
     with tempfile.TemporaryFile() as spool:
         ids = _Ids(trained.entities, str(pairs) if isinstance(pairs, str | Path) else "The pairs")
         rows = sum(ids.spool(batch, spool) for batch in read_pairs(pairs, settings.read))
-        new = _new_features(trained, ids, sequences, features, settings)
-        kinds = (trained.features + new if new else trained.features).kinds if trained.features else None
-        score, columns = trained.scorer(new), ScoreColumns(trained, list(ids.position))
+        new = _new_features(trained, ids, sequences, features, settings, structures)
+        everyone = trained.features + new if trained.features and new else trained.features
+        score, columns = trained.scorer(everyone), ScoreColumns(trained, list(ids.position))
+        explained = ExplanationColumns(trained, everyone, list(ids.position)) if settings.explain else None
         spool.seek(0)
         selves = 0
         with tqdm(
             desc="Scoring", total=rows, unit=" pairs", unit_scale=True, disable=None, delay=1, leave=False
         ) as bar:
             while len(batch := np.fromfile(spool, np.int32, 2 * ROWS_AT_ONCE).reshape(-1, 2)):
-                if kinds is not None:
-                    _check_kinds(trained, batch, kinds, ids)
+                if everyone:
+                    _check_kinds(trained, batch, everyone.kinds, ids)
                 selves += int((batch[:, 0] == batch[:, 1]).sum())
-                yield columns(batch, score(batch))
+                scores = columns(batch, score(batch))
+                yield explained(batch, scores) if explained else scores
                 bar.update(len(batch))
     if selves:
         log.warning("%d rows pair an entity with itself. The model was not trained or tested on such pairs.", selves)
@@ -74,12 +78,23 @@ class _Ids:
 
 
 def _new_features(
-    trained: Trained, ids: _Ids, sequences: Sequence[Source], features: Sequence[Source], settings: PredictSettings
+    trained: Trained,
+    ids: _Ids,
+    sequences: Sequence[Source],
+    features: Sequence[Source],
+    settings: PredictSettings,
+    structures: str | Path | None,
 ) -> EntityFeatures | None:
     wanted, new = np.array(list(ids.new), object), None
     found, cure = np.zeros(len(wanted), bool), "Correct them, or give their sequences with --sequences or --features."
     if trained.features is None:
         cure = "This model was trained without sequences, so it scores only the entities of its network."
+    elif (reads := trained.model.reads(trained.model.settings)) != "vectors":
+        cure = "Correct them, or give their sequences with --sequences: this model reads residues, not vectors."
+        if sequences and len(wanted):
+            spaces = trained.features.spaces
+            new, found = find_proteins(wanted, sequences, settings.embed, spaces, Wanted(reads, structures))
+            cure = "They are not in the sequences given either. Correct them, or add them there."
     elif sequences or features:
         new, found = find_features(wanted, sequences, features, settings.embed, trained.features.spaces)
         cure = "They are not in the sequences or features given either. Correct them, or add them there."

@@ -42,10 +42,11 @@ class Trained:
     def outputs(self) -> list[str]:
         return ["score"] * (self.task != "type") + list(self.layers)
 
-    def scorer(self, new: EntityFeatures | None = None) -> Callable[[np.ndarray], np.ndarray]:
-        """From int [pairs, 2] to probabilities [pairs, outputs]. The `new` entities are numbered after the known."""
-        log_odds = self.model.scorer(self.features + new if self.features and new else self.features)
-        connected = np.pad(self.connected, (0, len(new or ())))
+    def scorer(self, features: EntityFeatures | None = None) -> Callable[[np.ndarray], np.ndarray]:
+        """From int [pairs, 2] to probabilities [pairs, outputs]. `features`: the model's, then any new ones."""
+        features = features or self.features
+        log_odds = self.model.scorer(features)
+        connected = np.pad(self.connected, (0, len(features or self.connected) - len(self.connected)))
         return lambda pairs: self.calibration.probabilities(log_odds(pairs), connected[pairs].sum(axis=1), self.task)
 
     def save(self, folder: Path) -> None:

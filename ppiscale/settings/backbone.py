@@ -39,7 +39,7 @@ class BackboneSettings(Settings):
     head_dropout: float | None = Field(None, ge=0, lt=1, description="Dropout inside the head.")
     learning_rate: float | None = Field(None, gt=0, description="The peak learning rate.")
     weight_decay: float | None = Field(None, ge=0, description="AdamW's weight decay.")
-    steps: int | None = Field(None, ge=1, description="Most steps of the backbone with its head.")
+    steps: int | None = Field(None, ge=1, description="Most steps with the head; the default grows past 6,000 edges.")
     pretraining_steps: int | None = Field(None, ge=1, description="Most steps of an earlier stage, where there is one.")
     batch: int | None = Field(None, ge=8, description="Edges in a step; their negatives come on top.")
     folds: int | None = Field(None, ge=2, le=100, description="A step scores one fold, on the graph of the others.")

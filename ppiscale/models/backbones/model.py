@@ -87,6 +87,8 @@ class Backboned(ArrayModel):
         """Fits the code, and records the recipe so that a later change of defaults does not change the model."""
         assert view.features is not None
         recipe = self._wanted()
+        if self.settings.backbone.steps is None:
+            recipe = replace(recipe, steps=view.steps_for(recipe.steps))
         self.state = named("recipe", {name: np.array([value]) for name, value in asdict(recipe).items()})
         if self.backbone.reads == "vectors":
             code = SequenceCode.fit(view.features[view.train.touches(view.entities)], recipe.code_width)

@@ -11,7 +11,7 @@ class Frozen(Backbone):
     """The language model's vectors, compressed."""
 
     learns = False
-    defaults = Recipe(head_width=256, dropout=0.2, steps=2000, patience=10)
+    defaults = Recipe(code_width=512, dropout=0.5, head_dropout=0.3, learning_rate=0.012, weight_decay=0.3, batch=256)
 
     def __init__(self, recipe: Recipe, sizes: Sizes) -> None:
         super().__init__(recipe, sizes)

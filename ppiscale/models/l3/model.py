@@ -16,6 +16,7 @@ from ppiscale.models.weights import named, part_of, seeded, weights_of, with_wei
 from ppiscale.settings.l3 import HeadSettings
 from ppiscale.settings.training import TrainSettings
 
+SURROGATE_STEPS = 600
 PATHS_AT_ONCE = 1 << 13  # pairs times K, so that a batch stays in the processor's cache
 SHOWN_HUBS, SHOWN_SPOKES = 3, 2
 
@@ -80,12 +81,13 @@ class L3(ArrayModel):
         with seeded(view.seed):
             head = self._head(*shape, self.settings.backbone.over(self.backbone.backbone.defaults).dropout)
 
+        steps = l3.surrogate_steps or view.steps_for(SURROGATE_STEPS)
         if patterns is not None:
             head.stage("surrogate")
-            trainer("surrogate", Pretraining(head, course, patterns, l3, l3.surrogate_steps))
+            trainer("surrogate", Pretraining(head, course, patterns, l3, steps))
         head.stage("prompts")
         head.surrogate.requires_grad_(not l3.pretrain)
-        steps = l3.prompt_steps + l3.surrogate_steps * (not l3.pretrain)
+        steps = l3.prompt_steps + steps * (not l3.pretrain)
         trainer("prompts", Prompting(head, course, l3, steps, l3.learning_rate))
         if l3.gate:
             head.stage("gate")

@@ -48,14 +48,14 @@ class Course(Data):
             **dict(Labelled.of(rows, view.task).named_buffers()),
         )
         self.val, self.whole = Labelled.of(view.val, view.task, MOST_VALIDATION), len(self.vectors) - view.entities
-        self.edges, self.negative_share = len(rows.edges), 1 - view.train.interacts.mean()
+        self.edges, self.negatives_per_edge = len(rows.edges), len(view.train) / len(view.train.edges) - 1
 
     def draw(self, count: int, share: slice) -> Tensor:
-        """A worker's share of `count` random rows, with negatives in training's proportion."""
+        """A worker's share of `count` random edges, with negatives in training's proportion."""
         count = max(count, share.step or 1)
-        negatives = round(count * self.negative_share)
+        negatives = round(count * self.negatives_per_edge)
         pool = torch.randint(max(len(self.pairs) - self.edges, 1), (negatives,)) + self.edges
-        return torch.cat([torch.randint(self.edges, (count - negatives,)), pool])[share].to(self.pairs.device)
+        return torch.cat([torch.randint(self.edges, (count,)), pool])[share].to(self.pairs.device)
 
 
 class _Stage(Objective):

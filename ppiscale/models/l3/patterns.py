@@ -55,7 +55,7 @@ class Patterns(Data):
             pairs=pairs, truth=np.asarray(truth, np.float32).reshape(len(pairs), -1), fans=fans, counts=counts
         )
 
-    def draw(self, rows: Tensor, blank: float = 0.5) -> Drawn:
+    def draw(self, rows: Tensor, blank: float = 0.8) -> Drawn:
         """A random fan of each of the pairs `rows`. The share `blank` lose all paths."""
         device = self.pairs.device
         order = torch.randint(len(self.fans), rows.shape, device=device)
