@@ -8,7 +8,6 @@ train:
   set:
     holdout.val: 0.2
     holdout.test: 0.2
-    embed.encoder: facebook/esm2_t33_650M_UR50D
 space:
   l3.k: [4, 16, 64]
   l3.gamma: [1.5, 2, 3]

@@ -26,8 +26,7 @@ ARTIFACTS = {
     "train": ("manifest.json", "metrics.json", "report.html"),
     "sweep": ("manifest.json", "sweep.json", "report.html", "trials.parquet", "best.yaml", "best/metrics.json"),
 }
-WAIT = "PPISCALE_MLFLOW_WAIT", "600"  # seconds for which finished work is offered to a store that is down
-LONGEST_PAUSE = 30
+USUAL_WAIT, LONGEST_PAUSE = 120, 30  # seconds, in offering finished work to a store that is down
 _DATA = "ppiscale"  # the model's files are in `data/ppiscale` of an MLflow model
 _QUIET = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -56,8 +55,8 @@ class Store:
         self._own = not mlflow.is_tracking_uri_set() and not os.environ.get("MLFLOW_TRACKING_URI")
         self.uri = f"sqlite:///{home() / 'mlflow.db'}" if self._own else mlflow.get_tracking_uri()
         self._registry_uri = self.uri if self._own else mlflow.get_registry_uri()
-        if not (wait := os.environ.get(WAIT[0]) or WAIT[1]).isdecimal():
-            raise InputError(f"{WAIT[0]} is {wait!r}. Give a whole number of seconds.")
+        if not (wait := os.environ.get("PPISCALE_MLFLOW_WAIT") or str(USUAL_WAIT)).isdecimal():
+            raise InputError(f"PPISCALE_MLFLOW_WAIT is {wait!r}. Give a whole number of seconds.")
         self._wait = int(wait)
 
     def check(self) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
 import pydantic
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
@@ -111,6 +112,7 @@ class Space:
         for fixed, why in _FIXED.items():
             if name in fixed or name.partition(".")[0] in fixed:
                 raise InputError(f"it {why}.")
+        domain = domain.tolist() if isinstance(domain, np.ndarray) else domain
         if isinstance(domain, Mapping):
             self.distributions[name] = self._range(name, domain)
         elif isinstance(domain, list | tuple | range) and domain:

@@ -108,7 +108,7 @@ def _search(plan: Spec, problems: Problems, metric: str, folder: OutputFolder, t
     ledger, scratches = Ledger(folder.checkpoints / "trials"), folder.checkpoints.with_name("scratch")
     shutil.rmtree(scratches, ignore_errors=True)
     scratches.mkdir()
-    with tempfile.TemporaryDirectory(dir=scratches) as scratch, trial_log.live() as add:
+    with tempfile.TemporaryDirectory(dir=scratches, ignore_cleanup_errors=True) as scratch, trial_log.live() as add:
         common = Common(
             problems.views, problems.first.layers, metric, plan.settings.seeds, folder.checkpoints / "stages",
             Path(scratch, "computed"), REGISTERED,
