@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,13 @@ from ppiscale.errors import InputError
 def home() -> Path:
     """The folder of caches and the default MLflow store."""
     return Path(os.environ.get("PPISCALE_HOME") or platformdirs.user_data_dir("ppiscale")).expanduser().resolve()
+
+
+def check_apart(out: Path, inputs: Iterable[object], example: str) -> None:
+    """Refuses to write a file over a folder or over any of the paths among `inputs`."""
+    paths = {Path(each).expanduser().resolve() for each in inputs if isinstance(each, str | Path)}
+    if out.is_dir() or out.resolve() in paths:
+        raise InputError(f"--out {out} is a folder or one of the inputs. Name a new file, such as {example}.")
 
 
 @contextmanager

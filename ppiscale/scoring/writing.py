@@ -10,14 +10,11 @@ from xopen import xopen
 
 from ppiscale.data.readers.text import strings
 from ppiscale.errors import InputError
-from ppiscale.files import whole
+from ppiscale.files import check_apart, whole
 
 
 def check_output(path: Path, inputs: Iterable[object]) -> None:
-    if path.is_dir() or any(
-        isinstance(each, str | Path) and Path(each).expanduser().resolve() == path for each in inputs
-    ):
-        raise InputError(f"--out {path} is a folder or one of the inputs. Name a new file, such as scores.tsv.")
+    check_apart(path, inputs, "scores.tsv")
     if path.suffix.lower() in (".xls", ".xlsx", ".ods"):
         raise InputError(f"Cannot write the workbook {path}. Name a .tsv or .csv file, which spreadsheets open.")
 

@@ -14,6 +14,7 @@ from ppiscale.features.catalog import Catalog, is_hdf5, read_vectors
 from ppiscale.features.embedding import embed_sequences, fill_cache
 from ppiscale.features.encoders import choose_encoders
 from ppiscale.features.vectors import features_table, write_table
+from ppiscale.files import check_apart
 from ppiscale.settings.embedding import EmbedCommandSettings, EmbedSettings
 
 
@@ -58,10 +59,7 @@ def embed(
         raise InputError("--workers fills the cache, and embed.cache is false. Leave one of them out.")
     if out is not None:
         out = Path(out).expanduser()
-        if out.is_dir() or (
-            isinstance(sequences, str | Path) and out.resolve() == Path(sequences).expanduser().resolve()
-        ):
-            raise InputError(f"--out {out} is a folder or the input itself. Name a new file, such as features.parquet.")
+        check_apart(out, [sequences, config, settings.id_map], "features.parquet")
     table = _imported(sequences, settings) if is_hdf5(sequences) else _embedded(sequences, settings, workers)
     if out is not None:
         write_table(out, table)

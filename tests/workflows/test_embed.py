@@ -110,7 +110,7 @@ def test_dna_is_refused_by_a_protein_encoder_and_nothing_is_overwritten(tmp_path
     (tmp_path / "f.parquet").write_text("old")
     with pytest.raises(InputError, match=r"reads proteins, but .*genes\.fasta holds DNA"):
         embed(tmp_path / "genes.fasta", ESM, tmp_path / "f.parquet")
-    with pytest.raises(InputError, match="the input itself"):
+    with pytest.raises(InputError, match="one of the inputs"):
         embed(tmp_path / "genes.fasta", "kmers", tmp_path / "genes.fasta")
     assert (tmp_path / "f.parquet").read_text() == "old"
     assert embed(tmp_path / "genes.fasta").schema.metadata[b"encoder"] == b"dna-kmers:6:4096"

@@ -15,6 +15,7 @@ from ppiscale.errors import InputError
 from ppiscale.evaluation.findings import EXAMPLES, Finding, overlap_findings, score_findings
 from ppiscale.models.catalog import model_class
 from ppiscale.settings.audit import AuditSettings
+from ppiscale.workflows.arguments import several
 from ppiscale.workflows.auditing.given import audit_given, given_study
 from ppiscale.workflows.auditing.nodes import NodeTask, node_task
 from ppiscale.workflows.auditing.study import Featured, Study, describe, protocol_study, without_layers
@@ -59,8 +60,8 @@ class Inputs:
             raise InputError("--id-map serves --other and --gene-sets. For sequences, set embed.id_map.")
         return found
 
-    def by_role(self) -> dict[str, Sequence[Source | None]]:
-        return {role: given if isinstance(given, list | tuple) else [given] for role, given in vars(self).items()}
+    def by_role(self) -> dict[str, list[Source]]:
+        return {role: several(given) for role, given in vars(self).items()}
 
 
 @dataclass
