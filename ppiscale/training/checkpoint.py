@@ -8,12 +8,13 @@ import hashlib
 import json
 import math
 import os
+import re
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -92,9 +93,14 @@ class Checkpoint:
         for name, span in spans.items():
             overlaps = []
             for file, start in zip(files, (each.get(name, 0) for each in starts), strict=True):
-                stored = file.get_tensor(f"{group}/{name}").flatten()  # mapped, so only the overlap is read
+                stored = self._tensor(file, f"{group}/{name}").flatten()  # mapped, so only the overlap is read
                 overlaps.append(stored[max(span.start - start, 0) : max(span.stop - start, 0)])
             yield name, torch.cat(overlaps)
+
+    def _tensor(self, file: Any, key: str) -> Tensor:
+        if not self.parts and (large := re.fullmatch(r"(.+)\.apart\.(\d+)(\.\w+)", key)):
+            return file.get_tensor(large[1] + large[3])[int(large[2])]  # format 1 has all layers in one tensor
+        return file.get_tensor(key)
 
     def commit(self) -> None:
         """Makes this the stage's checkpoint, and removes what earlier ones and killed attempts left."""

@@ -6,11 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import save_file
 from scipy import sparse
 
 from ppiscale.data.network import Rows, pair_keys
 from ppiscale.errors import InputError
 from ppiscale.evaluation.metrics import Curve
+from ppiscale.models.cazi import per_layer
 from ppiscale.models.cazi import sparse as passing
 from ppiscale.models.cazi.graph import MessageGraph
 from ppiscale.models.cazi.head import PairHead, Shape
@@ -22,6 +24,7 @@ from ppiscale.models.dropout import dropout
 from ppiscale.models.experts import Experts
 from ppiscale.settings.cazi import CaziSettings
 from ppiscale.settings.engine import EngineSettings
+from ppiscale.training.checkpoint import Checkpoint, Progress
 from ppiscale.training.engine import Engine
 from ppiscale.training.loop import Loop
 from tests.models.stock import StockTransformer, with_stock_convolutions
@@ -66,6 +69,24 @@ def test_fused_convolutions_equal_pyg(problem, monkeypatch, compiled, width, hea
     torch.testing.assert_close(by_nodes, expected[0], atol=1e-3, rtol=1e-3)
     torch.testing.assert_close(by_weight[1].T, torch.cat(expected[1:5]), atol=1e-3, rtol=1e-3)
     torch.testing.assert_close(by_bias[1], torch.cat(expected[5:]), atol=1e-3, rtol=1e-3)
+
+
+def test_a_large_convolution_equals_the_fused_one_and_reads_its_old_checkpoint(problem, monkeypatch, tmp_path):
+    graph, fused = graph_of(problem), GraphTransformer(3, 6, 4, 2, 2)
+    monkeypatch.setattr(per_layer, "BUCKET", 0)
+    large, path = GraphTransformer(3, 6, 4, 2, 2), tmp_path / "format-1.safetensors"
+    save_file({f"best/{name}": each for name, each in fused.state_dict().items()}, path, {})
+    spans = {name: range(each.numel()) for name, each in large.named_parameters()}
+    for name, piece in Checkpoint(path, Progress(), {}).read("best", spans):
+        large.get_parameter(name).data.view(-1).copy_(piece)
+    inputs = [torch.randn(len(graph.entity), 6, requires_grad=True) for _ in range(2)]
+    outputs = [torch.stack(network.in_step(inputs, graph)) for network in (fused, large)]
+    torch.testing.assert_close(*outputs)
+    weights = fused.convs[0].project.weight, large.convs[0].project.apart[1].weight
+    by_fused, by_large = (
+        torch.autograd.grad(output.sin().sum(), [each, *inputs]) for output, each in zip(outputs, weights, strict=True)
+    )
+    torch.testing.assert_close((by_fused[0][1:2], *by_fused[1:]), by_large, atol=1e-3, rtol=1e-3)
 
 
 def test_whole_teacher_loss_equals_pyg(problem):

@@ -5,12 +5,14 @@ import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
 from ppiscale.errors import InputError
+from ppiscale.models.cazi import per_layer
 from ppiscale.models.cazi.head import Shape
 from ppiscale.models.cazi.objectives import Teaching
 from ppiscale.models.weights import seeded
@@ -28,7 +30,7 @@ PLANS = {
     "3": {"zero": 3, "recompute": True},
     "3-offload": {"zero": 3, "offload": "all"},
 }
-# The head is large enough for ZeRO 3 to divide it, as is the first convolution.
+# Large enough for ZeRO 3 to divide the head and both convolutions, of which `train` makes the second a `LargeLinear`.
 SETTINGS = {"cazi.folds": 2, "cazi.teacher_steps": 6, "cazi.expert_width": 200, "cazi.head_width": 128}
 
 
@@ -42,7 +44,7 @@ def train(problem, checkpoints, engine=Engine, until=None, **plan):
             raise Interrupted
 
     view = problem.view()
-    with seeded(0):
+    with seeded(0), patch.object(per_layer, "BUCKET", 100_000):
         teaching = Teaching(view, view.features.vectors, problem.settings.cazi, Shape(view.task, 3, False, 64))
     with suppress(Interrupted):
         Loop(EngineSettings(checkpoint_seconds=0, **plan), 0, checkpoints, engine=engine, watch=watch)("t", teaching)

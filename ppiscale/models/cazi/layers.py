@@ -8,7 +8,7 @@ from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
 from ppiscale.models.cazi.graph import MessageGraph
-from ppiscale.models.cazi.per_layer import PerLayerLinear
+from ppiscale.models.cazi.per_layer import PerLayerLinear, per_layer_linear
 from ppiscale.models.cazi.sparse import softmax
 
 
@@ -21,16 +21,16 @@ class FusedTransformerConv(nn.Module):
         super().__init__()
         self.heads, self.head_width, self.concat = heads, head_width, concat
         outputs = heads * head_width if concat else head_width
-        self.project = PerLayerLinear(layers, inputs, 3 * heads * head_width + outputs)
+        self.project = per_layer_linear(layers, inputs, 3 * heads * head_width + outputs)
 
-    def forward(self, nodes: Tensor, graph: MessageGraph) -> Tensor:
+    def forward(self, inputs: list[Tensor], graph: MessageGraph) -> list[Tensor]:
         if self.recompute and torch.is_grad_enabled():
-            # No check, because ZeRO 3 empties the weights between the two runs.
-            return checkpoint(self._convolve, nodes, graph, use_reentrant=False, determinism_check="none")
-        return self._convolve(nodes, graph)
+            return checkpoint(self._convolve, inputs, graph, use_reentrant=False)
+        return self._convolve(inputs, graph)
 
-    def _convolve(self, nodes: Tensor, graph: MessageGraph) -> Tensor:
-        return graph.within.attend(self.project(nodes, graph.layer_sizes), self.heads, self.head_width, self.concat)
+    def _convolve(self, inputs: list[Tensor], graph: MessageGraph) -> list[Tensor]:
+        packed = self.project.each(inputs, graph.layer_sizes)
+        return [graph.within.attend(each, self.heads, self.head_width, self.concat) for each in packed]
 
 
 class GraphTransformer(nn.Module):
@@ -48,8 +48,7 @@ class GraphTransformer(nn.Module):
     def in_step(self, inputs: list[Tensor], graph: MessageGraph) -> list[Tensor]:
         """All inputs pass a convolution before the next, so its gradient is whole early and ZeRO can divide it."""
         for conv in self.convs:
-            inputs = [conv(nodes, graph) for nodes in inputs]
-            inputs = [F.silu(F.layer_norm(nodes, nodes.shape[1:])) for nodes in inputs]
+            inputs = [F.silu(F.layer_norm(nodes, nodes.shape[1:])) for nodes in conv(inputs, graph)]
         return inputs
 
 

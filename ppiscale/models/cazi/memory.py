@@ -23,7 +23,7 @@ from ppiscale.settings.engine import BUCKET, EngineSettings
 from ppiscale.settings.training import TrainSettings
 
 GIB = 2**30
-PROCESS, WORKER, CUDA = 0.6 * GIB, 0.2 * GIB, 1.0 * GIB  # the libraries; Ray's and DeepSpeed's; a GPU's context
+PROCESS, WORKER, CUDA = 0.6 * GIB, 0.3 * GIB, 1.0 * GIB  # the libraries; Ray's and DeepSpeed's; a GPU's context
 HEADROOM = 0.85  # of the memory, that a plan which we suggest may fill
 MOST_WORKERS = 1024
 
@@ -88,9 +88,9 @@ class Plan:
             return 4 * whole + largest, whole
         part, offload = whole / self.workers, self.engine.offload
         if self.engine.zero == 2:
-            weights, optimizer, passing = whole, 5 * part, largest + bucket
+            weights, optimizer, passing = whole, 5 * part, 2 * largest + bucket
         else:
-            weights, optimizer, passing = part, (3 + (offload != "none")) * part, 3 * largest + bucket
+            weights, optimizer, passing = part, (3 + (offload != "none")) * part, 6 * largest + bucket
         moved = optimizer * (offload != "none") + weights * (offload == "all")
         # Before and after training, each worker holds the whole weights.
         return max(weights + optimizer + passing - moved, whole + largest), moved + part
@@ -103,11 +103,12 @@ class Plan:
             cazi.heads * cazi.width,
         ]  # of a node's queries, as of its keys and values
         inside = [4 * load.nodes * (3 * span + width) for span, width in zip(spans, outputs, strict=True)]
-        if self.gpu:  # in bf16, but with a row for each edge and a copy of the weights
+        if self.gpu:  # in bf16, but with a row for each edge
             inside = [each / 2 + 6 * load.within * span for each, span in zip(inside, spans, strict=True)]
-            inside = [each + 2 * sum(self.sizes) / cazi.depth for each in inside]
         kept = 12 * load.nodes * sum(outputs) + (0 if self.engine.recompute else sum(inside))
-        convolutions = 2 * kept + (1 + self.engine.recompute) * max(inside)  # on the real and on the corrupted graph
+        convolutions = 2 * kept + (1 + 2 * self.engine.recompute) * max(
+            inside
+        )  # on the real and on the corrupted graph
         pooling = 4 * cazi.width * (8 * load.nodes + 3 * load.across * self.gpu) + 24 * load.across
         ends = 4 * (load.entities + 8 * load.pairs) * self.shape.code
         return convolutions * cazi.enhancement + pooling + ends

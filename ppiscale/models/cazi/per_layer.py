@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ppiscale.settings.engine import BUCKET
+
 
 class PerLayerLinear(nn.Module):
     def __init__(self, layers: int, inputs: int, outputs: int) -> None:
@@ -17,7 +19,30 @@ class PerLayerLinear(nn.Module):
         """[nodes, inputs] to [nodes, outputs]; `sizes` counts each layer's nodes."""
         device = nodes.device.type
         dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else nodes.dtype
-        return _Runs.apply(nodes.to(dtype), self.weight.to(dtype), self.bias.to(dtype), sizes)
+        return _Runs.apply(nodes.to(dtype), self.weight, self.bias.to(dtype), sizes)
+
+    def each(self, inputs: list[Tensor], sizes: list[int]) -> list[Tensor]:
+        return [self(nodes, sizes) for nodes in inputs]
+
+
+class LargeLinear(nn.Module):
+    """The same with a module for each layer, since ZeRO gathers a module's weights and reduces its gradient whole."""
+
+    def __init__(self, layers: int, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.apart = nn.ModuleList(PerLayerLinear(1, inputs, outputs) for _ in range(layers))
+
+    def each(self, inputs: list[Tensor], sizes: list[int]) -> list[Tensor]:
+        """A layer's runs of all `inputs` are multiplied at once, so that its gradient is formed once."""
+        layers = zip(self.apart, sizes, *(nodes.split(sizes) for nodes in inputs), strict=True)
+        outputs = [
+            linear(torch.cat(runs), [size * len(runs)]).tensor_split(len(runs)) for linear, size, *runs in layers
+        ]
+        return [torch.cat(runs) for runs in zip(*outputs, strict=True)]
+
+
+def per_layer_linear(layers: int, inputs: int, outputs: int) -> PerLayerLinear | LargeLinear:
+    return (LargeLinear if inputs * outputs > BUCKET else PerLayerLinear)(layers, inputs, outputs)
 
 
 class _Runs(torch.autograd.Function):
@@ -26,14 +51,15 @@ class _Runs(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, nodes: Tensor, weight: Tensor, bias: Tensor, sizes: list[int]) -> Tensor:
         ctx.sizes, out = sizes, nodes.new_empty(len(nodes), weight.shape[2])
-        ctx.save_for_backward(nodes, weight)
+        ctx.save_for_backward(nodes)
+        ctx.weight = weight  # the parameter itself: a saved copy or alias would keep what ZeRO 3 frees
         for layer, (run, into) in enumerate(zip(nodes.split(sizes), out.split(sizes), strict=True)):
-            torch.addmm(bias[layer], run, weight[layer], out=into)
+            torch.addmm(bias[layer], run, weight[layer].to(run.dtype), out=into)
         return out
 
     @staticmethod
     def backward(ctx: Any, by_out: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
-        nodes, weight = ctx.saved_tensors
+        (nodes,), weight = ctx.saved_tensors, ctx.weight.to(by_out.dtype)
         by_nodes, by_weight, by_bias = torch.empty_like(nodes), torch.empty_like(weight), torch.empty_like(weight[:, 0])
         runs = zip(*(each.split(ctx.sizes) for each in (nodes, by_out, by_nodes)), strict=True)
         for layer, (run, by_run, into) in enumerate(runs):
