@@ -16,17 +16,13 @@ RAY_AUTH_TOKEN=$(python -c 'import secrets; print(secrets.token_hex(32))')
 head=$(python -c 'import ray; print(ray.util.get_node_ip_address())')
 port=$((20000 + SLURM_JOB_ID % 10000)) # other jobs may share a node
 export RAY_AUTH_MODE=token RAY_AUTH_TOKEN RAY_USAGE_STATS_ENABLED=0 RAY_ADDRESS=$head:$port
-node=(--block --num-cpus="$SLURM_CPUS_PER_TASK" --num-gpus="${SLURM_GPUS_ON_NODE:-0}")
+node=(--num-cpus="$SLURM_CPUS_PER_TASK" --num-gpus="${SLURM_GPUS_ON_NODE:-0}")
 
-# Only this job's processes: `ray stop` would end those of your other jobs on the node too.
-trap 'jobs -p | xargs --no-run-if-empty kill' EXIT
-
-# This script runs on the first node.
-ray start --head --node-ip-address="$head" --port="$port" --include-dashboard=false "${node[@]}" &
-timeout 300 bash -c 'until ray health-check >/dev/null 2>&1; do sleep 2; done'
+# This script runs on the first node. Slurm ends all its processes with it; `ray stop` would end your other jobs' too.
+ray start --head --node-ip-address="$head" --port="$port" --include-dashboard=false "${node[@]}"
 if ((others = SLURM_JOB_NUM_NODES - 1)); then
     srun --relative=1 --nodes="$others" --ntasks="$others" --cpus-per-task="$SLURM_CPUS_PER_TASK" --no-kill \
-        ray start --address="$RAY_ADDRESS" "${node[@]}" &
+        ray start --block --address="$RAY_ADDRESS" "${node[@]}" &
 fi
 
 # ppiscale refuses what the cluster cannot give, so all nodes must have joined.

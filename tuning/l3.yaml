@@ -12,4 +12,4 @@ space:
   l3.k: [4, 16, 64]
   l3.gamma: [1.5, 2, 3]
   l3.weight: [0.1, 0.3, 0.5, 0.7]
-trials: 18
+trials: 12

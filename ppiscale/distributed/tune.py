@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, redirect_stdout
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -58,10 +59,9 @@ def check_size(sweep: SweepSettings, train: TrainSettings) -> None:
 
 def search(course: Course, train: TrainSettings, scratch: Path) -> None:
     """Runs trials until the course is over."""
-    sweep, cores = course.settings, 1
+    sweep, private = course.settings, is_private()
+    cores = sweep.cpus * train.workers * _size(sweep, train, _room_here).at_once if private else 1
     logging.getLogger("ray.tune.analysis").setLevel(logging.ERROR)  # it misses the files of the loggers that are off
-    if private := is_private():
-        cores = sweep.cpus * train.workers * _size(sweep, train, _room_here).at_once
     with redirect_stdout(sys.stderr), patch.dict(os.environ, _TUNE), cluster(cores):
         size = _size(sweep, train, room_for)
         at_once = min(size.at_once, course.planned)
@@ -112,11 +112,8 @@ def _room_here(cpus: float, gpus: float) -> int:
 
 
 def _words(workers: int, cpus: int, gpus: float) -> str:
-    return (
-        f"{workers} workers with " * (workers > 1)
-        + f"{cpus} core{'s' * (cpus > 1)}"
-        + f" and {gpus:g} GPU" * (gpus > 0)
-    )
+    each = f"{cpus} core{'s' * (cpus > 1)}" + f" and {gpus:g} GPU" * (gpus > 0)
+    return f"{workers} workers with {each} each" if workers > 1 else each
 
 
 class _Searcher(tune.search.Searcher):
@@ -152,7 +149,7 @@ class _Trials(tune.Trainable):
     """One process, which runs trial after trial."""
 
     def setup(self, config: dict[str, Any], common: Common, size: Size) -> None:  # type: ignore[override]
-        self._common, self._size = common, size
+        self._common, self._size = deepcopy(common), size  # arrays from Ray's store are read-only
         torch.set_num_threads(size.cpus)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:

@@ -90,6 +90,7 @@ def _importance(figure: Figure, importance: Mapping[str, float]) -> None:
     axes = figure.subplots()
     axes.bar_label(axes.barh(list(importance)[::-1], list(importance.values())[::-1]), fmt="{:.0%}", padding=3)
     axes.set(xlabel="Share of the variation that single settings explain", xlim=(0, 1.08))
+    axes.xaxis.set_major_formatter("{x:.0%}")
 
 
 def _settings(figure: Figure, space: Mapping[str, Any], rows: Sequence[Row], best: Row, label: str) -> None:
@@ -129,5 +130,5 @@ def _map(
         axes.text(x + 0.5, y + 0.5, text, ha="center", va="center", size=size, color="white" if dark else "black")
     axes.set_xticks(np.arange(len(across)) + 0.5, _labels(across))
     axes.set_yticks(np.arange(len(down)) + 0.5, _labels(down))
-    axes.set(ylabel=names[0], xlabel=names[1])
+    axes.set(ylabel=names[0], xlabel=names[1], facecolor="lightgrey")
     figure.colorbar(mesh, label=label)

@@ -74,6 +74,7 @@ def test_a_killed_sweep_goes_on_and_outlives_its_trials_faults(inputs, tmp_path)
 
 ON_A_CLUSTER = """
 import json, sys, pytest, ray, ppiscale
+from ray.core.generated.autoscaler_pb2 import ClusterConfig
 from ppiscale.distributed.capacity import room_for
 from ppiscale.distributed.cluster import cluster
 
@@ -85,6 +86,12 @@ with cluster(2):
         with pytest.raises(ppiscale.InputError, match="which the cluster can never give"):
             ppiscale.sweep(spec, out, set=greed | {"train.engine.device": "auto"})
     ppiscale.sweep(spec, out, set={"train.workers": 2})
+
+    groups = [{"name": "gpu", "resources": {"CPU": 8, "GPU": 2}, "max_count": 3}]  # as an autoscaler announces them
+    ray._private.worker.global_worker.gcs_client.report_cluster_config(
+        ClusterConfig(node_group_configs=groups).SerializeToString()
+    )
+    assert (room_for(1, 0.5), room_for(9, 1)) == (12, 0)
 """
 
 
