@@ -38,10 +38,15 @@ def served(shards: Shards, encode: Encode | None = None, hot_rows: int = HOT_ROW
     """An actor for each shard, on the connected cluster. Ray restarts one that dies, and repeats what it was asked."""
     import ray
 
-    actor: Any = ray.remote(Shard).options(  # type: ignore[attr-defined]
+    # Ray keeps a class for as long as it may restart it, but not large arguments, which go to the object store.
+    class ShardActor(Shard):
+        def __init__(self, index: int) -> None:
+            super().__init__(shards, index, encode)
+
+    actor: Any = ray.remote(ShardActor).options(  # type: ignore[attr-defined]
         num_cpus=0, memory=_TOKEN_MEMORY, scheduling_strategy="SPREAD", max_restarts=-1, max_task_retries=-1
     )
-    actors = [actor.remote(shards, index, encode) for index in range(shards.about.shards)]
+    actors = [actor.remote(index) for index in range(shards.about.shards)]
     try:
         yield RemoteStore(shards, actors, hot_rows)
     finally:

@@ -21,8 +21,6 @@ from ppiscale.shards.folder import Folder, Stamp
 from ppiscale.shards.kernels import count_degrees, counting_order
 from ppiscale.shards.plan import Plan
 
-NO_VECTOR = "an end has no sequence"
-
 
 @dataclass(frozen=True)
 class Chunks:
@@ -71,18 +69,16 @@ def settle(plan: Plan, chunks: Chunks, kept: np.ndarray, met: np.ndarray, bucket
     layers, rows, dropped = canonical_rows(
         dealt["ends"], [(slice(None), dealt["tag"])], ids, chunks.sets, plan.directed, met
     )
-    network = Network(ids, kept, layers, rows, plan.directed, dropped)
-    network = network if kept.all() else network.keep(kept, NO_VECTOR)
-    if plan.settings.task == "type":
-        rows, untyped = network.rows.edges, {"labelled 0, so of no type": int((~network.rows.interacts).sum())}
-    else:
-        rows, untyped = network.rows, {}
+    network = Network(ids, np.zeros(len(ids), np.int8), layers, rows, plan.directed, dropped)
+    network = network if kept.all() else network.keep(kept, "an end has no sequence")
+    rows = network.rows.edges if plan.settings.task == "type" else network.rows
+    dropped = Counter(network.dropped | {"labelled 0, so of no type": len(network.rows) - len(rows)})
     hidden_for, rng = _hidden(plan, bucket)
     part = assign_around(rows.pairs, hidden_for, plan.settings.split, plan.settings.holdout, rng).part
     plan.scratch.put(f"settled/{bucket}", [packed(rows) | {"part": part}])
     training = rows[part == TRAIN].edges
     layer_edges = np.array([[np.count_nonzero(layer) for layer in each.labels.T] for each in (rows, training)])
-    return Settled(Counter(network.dropped | untyped), training.touches(plan.entities), layer_edges)
+    return Settled(dropped, training.touches(plan.entities), layer_edges)
 
 
 def _hidden(plan: Plan, bucket: int) -> tuple[np.ndarray, np.random.Generator]:

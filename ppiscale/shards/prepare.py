@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
@@ -53,6 +53,7 @@ def prepare(
     settings: ShardCommandSettings,
     each: Each,
     run: Mapping[str, Any],
+    check_layer_names: Callable[[Sequence[str]], None],
 ) -> Description:
     """Writes all files but the description. `run` has its `command`, `inputs`, `settings` and `versions`."""
     stream = EdgeStream(edges, settings.read, settings.directed)
@@ -63,6 +64,8 @@ def prepare(
     task = settings.task or ("multiplex" if layers else "link")
     if task != "link" and not layers:
         raise InputError(f"--task {task} needs a layer for each edge, and there is none. Add a `layer` column.")
+    if task != "link":
+        check_layer_names(layers)
     plan = _plan(folder, settings, survey, members.shape[1], stream.found.directed)
     colours = plan.rng(4).integers(plan.buckets, size=len(survey.kept), dtype=np.uint16)
 
@@ -83,7 +86,7 @@ def prepare(
         _check_layers(np.array(layers, object), *layer_edges, settings.holdout.min_layer_pairs)
 
     with _stage("Drew negatives"):
-        own_negatives = task != "type" and bool((survey.met & 1).any())
+        own_negatives = task != "type" and bool((survey.met & 1).any())  # an odd tag is that of a row labelled 0
         draws = task != "type" and not own_negatives
         files, counts, negatives = {}, Counter[str](), Counter[str]()
         split = partial(edge_tasks.split, plan, survey.kinds, connected, colours[survey.kept], draws)

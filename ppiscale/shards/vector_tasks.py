@@ -6,10 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from ppiscale.data.readers import Source
-from ppiscale.errors import InputError, some
 from ppiscale.features.catalog import Catalog, Matches, is_hdf5, read_vectors
-from ppiscale.features.entities import Space
-from ppiscale.features.spaces import describe, same_space
+from ppiscale.features.spaces import distinct_spaces, same_space
 from ppiscale.features.vectors import Vectors, parquet_pieces
 from ppiscale.shards.dataset import common_file, shard_file
 from ppiscale.shards.folder import Stamp
@@ -52,18 +50,9 @@ class Placement:
     def __init__(self, sources: Sequence[Source], catalog: Catalog, matches: Matches, kept: np.ndarray) -> None:
         """`kept` (bool [matches]) are the entities."""
         self._sources, self._files, self._rows = sources, matches.files[kept], matches.rows[kept]
-        spaces, self.kinds = list[Space](), np.zeros(len(self._files), np.int8)
-        for at in np.flatnonzero(np.bincount(self._files)):
-            listing = catalog.files[at]
-            assert isinstance(listing, Vectors)
-            if not any(same_space(listing.space, space) for space in spaces):
-                spaces.append(listing.space)
-            self.kinds[self._files == at] = [same_space(listing.space, space) for space in spaces].index(True)
-        if len(spaces) > 2:
-            raise InputError(
-                f"A network has at most two kinds of entity, but these have {some(map(describe, spaces))}. "
-                "Use one encoder for each kind."
-            )
+        listed = [each.space for each in catalog.files if isinstance(each, Vectors)]  # which all are
+        spaces = distinct_spaces(listed[at] for at in np.flatnonzero(np.bincount(self._files)))
+        self.kinds = np.array([not same_space(space, spaces[0]) for space in listed], np.int8)[self._files]
         self.spaces, self.width = tuple(spaces), max(space.width for space in spaces)
 
     def deal(self, plan: Plan, connected: np.ndarray) -> tuple[int, dict[str, Stamp]]:
@@ -81,11 +70,10 @@ class Placement:
 
     def _in_file_order(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Some entities, and their vectors as float32 [entities, widest space]."""
-        for at in np.flatnonzero(np.bincount(self._files)):
-            entities, first = np.flatnonzero(self._files == at), 0
-            entities = entities[np.argsort(self._rows[entities], kind="stable")]
-            rows = self._rows[entities]
-            for piece in _pieces(self._sources[at]):
+        order, counts = np.lexsort((self._rows, self._files)), np.bincount(self._files)
+        for at, entities in enumerate(np.split(order, counts.cumsum()[:-1])):
+            rows, first = self._rows[entities], 0
+            for piece in _pieces(self._sources[at]) if len(entities) else ():
                 own = slice(*np.searchsorted(rows, [first, first + len(piece.ids)]))
                 vectors = piece.take((rows[own] - first).tolist())
                 yield entities[own], np.pad(vectors, [(0, 0), (0, self.width - piece.space.width)])

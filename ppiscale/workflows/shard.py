@@ -16,6 +16,7 @@ from ppiscale.shards.folder import Folder
 from ppiscale.shards.plan import Each, in_this_process
 from ppiscale.shards.prepare import prepare
 from ppiscale.workflows.arguments import several
+from ppiscale.workflows.layer_names import check_layer_names
 from ppiscale.workflows.manifest import Manifest, describe_run, differences
 
 log = logging.getLogger(__name__)
@@ -50,7 +51,7 @@ def shard(
     run = describe_run("shard", {"edges": [edges], "features": vectors, "id_map": [settings.embed.id_map]}, settings)
     if not _is_finished(folder, run):
         with _claimed(folder) as scratch, _tasks(settings.workers) as each:
-            prepare(edges, vectors, folder, scratch, settings, each, run).publish(folder, scratch)
+            prepare(edges, vectors, folder, scratch, settings, each, run, check_layer_names).publish(folder, scratch)
     folder.remove(SCRATCH)
     return Shards(out)
 

@@ -23,7 +23,9 @@ from ppiscale.shards.dataset import Shards
 from ppiscale.shards.store import Store
 from ppiscale.workflows.shard import shard
 from tests.shards.networks import assert_same_answers, flip_a_bit
+from tests.workflows.test_embed import ESM
 
+EXACT = {"embed.precision": "float32"}
 NODE = {"num_cpus": 1, "object_store_memory": 2**27}
 
 
@@ -61,35 +63,34 @@ def test_a_killed_task_is_repeated_and_bad_input_keeps_its_message(tmp_path):
         list(mapped(work, [-1], 2))
 
 
-def test_workers_fill_the_embedding_cache(tmp_path):
-    from tests.features.test_encoders import random_text, tiny_esm
-
-    tiny_esm(tmp_path)
-    table = pa.table({"id": list("abcdef"), "sequence": [random_text(length) for length in range(20, 26)]})
-    alone = embed(table, tmp_path, set={"embed.cache": False})
+def test_workers_fill_the_embedding_cache():
+    table = pa.table({"id": list("abcdef"), "sequence": ["MKT" + "LAVE"[at % 4] * at + "GIVEQCC" for at in range(6)]})
     with pytest.raises(InputError, match="has room for 2"):
-        embed(table, tmp_path, workers=3)
-    with patch.object(embedding, "_CHUNK_LETTERS", 40), patch.object(LanguageModel, "embed", None):
-        shared, again = embed(table, tmp_path, workers=2), embed(table, tmp_path)
+        embed(table, ESM, workers=3)
+    with patch.object(embedding, "_CHUNK_LETTERS", 20), patch.object(LanguageModel, "embed", None):
+        shared, again = embed(table, ESM, workers=2, set=EXACT), embed(table, ESM, set=EXACT)
     assert shared.equals(again)
-    np.testing.assert_allclose(shared["embedding"].to_pylist(), alone["embedding"].to_pylist(), atol=0.02)
+    alone = embed(table, ESM, set=EXACT | {"embed.cache": False})
+    np.testing.assert_allclose(shared["embedding"].to_pylist(), alone["embedding"].to_pylist(), atol=1e-4)
 
 
 def test_actors_are_spread_outlive_faults_and_name_damage(cluster, multiplex, tmp_path):
     shards = Shards(shutil.copytree(multiplex.shards.uri, tmp_path / "copy"))
-    local, everyone = Store(multiplex.shards, lambda features: features.vectors / 3), np.arange(shards.about.entities)
-    with served(shards, lambda features: features.vectors / 3, hot_rows=50) as store:
+    axes, everyone = np.random.default_rng(0).random((6, 4000)), np.arange(shards.about.entities)
+    local = Store(multiplex.shards, encode := lambda features: features.vectors @ axes)  # too large for Ray to inline
+    with served(shards, encode, hot_rows=50) as store:
         nodes = inside(store.actors, lambda: ray.get_runtime_context().get_node_id())
         assert sorted(Counter(nodes).values()) == [2, 2]
         assert_same_answers(pickle.loads(pickle.dumps(store)), local)
-        np.testing.assert_array_equal(store.codes(everyone), local.codes(everyone))
+        store.features(everyone)
         with patch.object(store, "_ask", None):
             hubs = np.argsort(-shards.degree)[:20]
-            np.testing.assert_array_equal(store.codes(hubs), local.codes(hubs))
+            np.testing.assert_array_equal(store.features(hubs).vectors, local.features(hubs).vectors)
 
         cluster.remove_node(cluster.worker_nodes.copy().pop(), allow_graceful=False)
         os.kill(inside(store.actors, os.getpid)[nodes.index(cluster.head_node.node_id)], signal.SIGKILL)
         assert_same_answers(store, local)
+        np.testing.assert_allclose(store.codes(everyone), local.codes(everyone), rtol=2e-3)
 
         flip_a_bit(damaged := tmp_path / "copy" / "data" / "shard-0001" / "edges.arrow")
         os.kill(inside(store.actors, os.getpid)[1], signal.SIGKILL)

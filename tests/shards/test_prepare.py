@@ -130,6 +130,15 @@ def test_vectors_come_in_pieces_from_a_folder_and_match_as_in_train(tmp_path, mo
     np.testing.assert_array_equal(shards.sample_features().vectors[:, 0], numbers[shards.connected])
 
 
+@pytest.mark.parametrize(("layer", "rows", "message"), [("score", 50, "other columns"), ("few", 3, "rare.*'few'")])
+def test_layers_that_train_would_refuse_are_refused(layer, rows, message, tmp_path):
+    edges, features = tables("multiplex")
+    frame = edges.to_pandas()
+    frame.loc[:rows, "layer"] = layer
+    with pytest.raises(InputError, match=message):
+        shard(frame, features, out=tmp_path, set=FEW)
+
+
 def with_row(features, row, **changes):
     rows = features.to_pylist()
     rows[row] |= changes
