@@ -11,8 +11,8 @@ class HeadSettings(Settings):
     """Those that `L3Head` takes as keywords."""
 
     k: int = Field(16, ge=1, le=256, description="K: the prompt paths that the gate chooses from.")
-    gamma: float = Field(2, gt=1, description="Positives should open all but K / gamma paths, negatives at most that.")
-    weight: float = Field(0.3, ge=0, description="Weight of the path-number loss; 0 leaves it out.")
+    gamma: float = Field(3, gt=1, description="Positives should open all but K / gamma paths, negatives at most that.")
+    weight: float = Field(0.7, ge=0, description="Weight of the path-number loss; 0 leaves it out.")
     gate: bool = Field(True, description="Without the gate, every prompt path is open.")
     labels: Literal["shared", "each"] = Field(
         "shared", description="With several labels: one gate for all, or one for each, which costs a pass each."

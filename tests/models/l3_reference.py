@@ -97,4 +97,6 @@ def loss(head, source, target, truth, progress):
         return total
     k, gamma, count = head.settings.k, head.settings.gamma, opened.sum(-1)
     too_few, too_many = (k * (1 - 1 / gamma) - count).clamp(min=0), (count - k / gamma).clamp(min=0)
+    if head.settings.labels == "shared":
+        truth = torch.tensor([[row.any() and row.sum() >= truth.sum() / len(truth)] for row in truth])
     return total + head.settings.weight * torch.where(truth > 0, too_few, too_many).mean() / k

@@ -32,7 +32,7 @@ SHAPES = [
         for kind in ("gin", "gcn", "gat")
         for layers in (1, 3)
     ),
-    {"labels": "each", "gamma": 3},
+    {"labels": "each", "gamma": 2},
     {"readout": "sum", "gamma": 1.5},
     {"directed": True},
     {"gate": False},

@@ -93,10 +93,12 @@ class L3Head(nn.Module):
         loss = F.binary_cross_entropy_with_logits(logits.float(), truth)
         if paths is None:
             return loss
-        # Eq. 8 over K, so that one weight suits every K. A gate for several labels is positive by their share.
+        if self.settings.labels == "shared":  # a pair is positive if it has labels, and at least the batch's mean
+            labels = truth.sum(1, keepdim=True)
+            truth = labels >= labels.mean().clamp(min=1)
+        # Eq. 8 over K, so that one weight suits every K.
         opened, least = paths.float().sigmoid().mean(-1), 1 / self.settings.gamma
-        truth = truth if self.settings.labels == "each" else truth.mean(1, keepdim=True)
-        miscount = truth * (1 - least - opened).relu() + (1 - truth) * (opened - least).relu()
+        miscount = torch.where(truth > 0, 1 - least - opened, opened - least).relu()
         return loss + self.settings.weight * miscount.mean()
 
     def project(self, vectors: Tensor) -> Tensor:
