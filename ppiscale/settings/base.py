@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import pydantic
 import yaml
 from pydantic.fields import FieldInfo
+from yaml.scanner import ScannerError
 
 from ppiscale.errors import InputError
 
@@ -75,7 +76,8 @@ def read_yaml(path: str | Path) -> dict[str, Any]:
         with Path(path).expanduser().open("rb") as file:
             content = yaml.load(file, _Loader) or {}
     except (OSError, ValueError, yaml.YAMLError) as error:
-        raise InputError(f"Cannot read the settings in {path}: {error}") from None
+        cure = "\nWrite `name: value` lines, with plain spaces and no tabs." * isinstance(error, ScannerError)
+        raise InputError(f"Cannot read the settings in {path}: {error}{cure}") from None
     if not isinstance(content, dict):
         raise InputError(f"{path} must hold `setting: value` lines.")
     return content
