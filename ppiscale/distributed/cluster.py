@@ -16,6 +16,7 @@ from ppiscale.training.engine import uses_gpu
 
 OBJECT_STORE_BYTES = 2 * 2**30  # by default Ray takes a third of the machine's memory
 LOOPBACK_SWITCH = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"  # despite its name, 0 keeps Ray on loopback on any system
+_TOKEN = secrets.token_hex(32)  # one for all of this process's clusters, because Ray reads it only once
 
 
 def is_private() -> bool:
@@ -58,7 +59,7 @@ def cluster(workers: int) -> Iterator[None]:
     private = {
         LOOPBACK_SWITCH: "0",
         "RAY_AUTH_MODE": "token",
-        "RAY_AUTH_TOKEN": secrets.token_hex(32),
+        "RAY_AUTH_TOKEN": _TOKEN,
         "RAY_USAGE_STATS_ENABLED": "0",
         "GLOO_SOCKET_IFNAME": loopback,
         "NCCL_SOCKET_IFNAME": loopback,

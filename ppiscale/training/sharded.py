@@ -58,17 +58,16 @@ class ShardedFit:
             loop("teacher", teaching)
         finally:
             waited = batches.close()
-        loop.history["teacher"].waited = max(engine.together(lambda: waited))
+        loop.history["teacher"].waited = None if waited is None else max(engine.together(lambda: waited))
         return teaching, loop
 
     def run(self, engine: type[Engine] = Engine) -> Fitted:
         """The first worker's state lacks the arrays with a row for each entity, which `completed` adds."""
         (teaching, loop), sampler = self.teach(engine), self.sampler(engine.share())
         engine.together(lambda: self._describe(teaching, sampler))
-        # The student is small, so one worker trains it.
-        alone = replace(loop, engine=Engine)
-        state = engine.together(lambda: {} if sampler.share.start else self._distil(teaching, sampler, alone))[0]
-        return state, loop.history
+        if sampler.share.start:  # the student is small, so the first worker trains it alone
+            return {}, {}
+        return self._distil(teaching, sampler, replace(loop, engine=Engine)), loop.history
 
     def completed(self, state: State) -> State:
         """With the workers' descriptions of all entities, which stay on disk."""

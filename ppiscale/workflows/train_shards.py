@@ -103,7 +103,8 @@ def _train(shards: Shards, settings: TrainSettings, folder: OutputFolder) -> Non
 def _finish(fit: ShardedFit, fitted: Fitted, folder: OutputFolder, started: float) -> None:
     (state, history), settings, shards = fitted, fit.settings, fit.store.shards
     about, layers = shards.about, () if shards.about.task == "link" else shards.about.layers
-    log.info("Workers waited for batches %.1f%% of the time.", 100 * (history["teacher"].waited or 0))
+    if (waited := history["teacher"].waited) is not None:
+        log.info("Workers waited for batches %.1f%% of the time.", 100 * waited)
     with needing_room(folder.path):
         model = Cazi(settings).load(fit.completed(state))
         features = _all_features(fit.store, fit.checkpoints / "vectors")

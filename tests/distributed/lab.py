@@ -79,6 +79,7 @@ class Lab:
         os.environ |= {
             "PATH": f"{PROGRAMS}:{os.environ['PATH']}",
             "PPISCALE_RUNS": str(DISK),
+            "PPISCALE_MLFLOW_WAIT": str(PATIENCE),
             "MLFLOW_TRACKING_URI": MLFLOW,
             "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
             "RAY_AUTH_MODE": "token",
@@ -228,8 +229,7 @@ class Faults:
 
     def driver(self):
         workers = self.lab.workers()
-        for process in self.lab.running("bin/ppiscale run"):
-            process.kill()
+        next(iter(self.lab.running("bin/ppiscale run"))).kill()
         self._gone(workers)
         self._submit_again()
 

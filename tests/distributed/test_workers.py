@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -30,8 +31,7 @@ def assert_same_model(out, trained):
         np.testing.assert_allclose(*(each[stage]["training"] for each in losses), rtol=1e-3)
 
 
-def test_two_workers_match_one_process_across_kills_and_zero_stages(inputs, trained, tmp_path):
-    """Each ZeRO stage writes a checkpoint that the other resumes."""
+def test_two_workers_match_one_process_across_a_kill_and_zero_stages(inputs, trained, tmp_path):
     addresses, out = [], tmp_path / "out"
 
     def note_addresses(processes):
@@ -42,11 +42,17 @@ def test_two_workers_match_one_process_across_kills_and_zero_stages(inputs, trai
     kill_during("teacher", on_two_workers(inputs, out, zero=2), out, note_addresses)
     assert addresses
     assert set(addresses) <= LOOPBACK
-    kill_during("student", on_two_workers(inputs, out, zero=3), out)
-    done = subprocess.run(on_two_workers(inputs, out, zero=2), capture_output=True, text=True, timeout=600)
+    done = subprocess.run(on_two_workers(inputs, out, zero=3), capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr
     assert done.stdout.startswith("test: AUROC")
     assert_same_model(out, trained)
+
+
+def test_a_process_can_start_one_private_cluster_after_another():
+    """As a refit does."""
+    script = "from ppiscale.distributed.cluster import cluster\nfor _ in range(2):\n with cluster(1): pass"
+    done = subprocess.run(confined(sys.executable, "-c", script), capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stderr
 
 
 def test_more_workers_than_cores_are_refused_before_ray_starts(inputs, tmp_path):

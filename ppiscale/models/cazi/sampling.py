@@ -118,11 +118,11 @@ class Batches:
         sizes = graph.entities, len(graph.entity), len(graph.within.rows), len(graph.across.rows), pairs
         return Load(*sizes, graphs=len(self.validation) + AHEAD + 2)
 
-    def close(self) -> float:
-        """The share of the time from the first step to the last that went to waiting."""
+    def close(self) -> float | None:
+        """The share of the time from the first step to the last that went to waiting, if there were steps."""
         self._prefetcher.close()
         self.validation.clear()
-        return self._prefetcher.waited / (self._asked[1] - self._asked[0]) if len(self._asked) > 1 else 0.0
+        return self._prefetcher.waited / (self._asked[1] - self._asked[0]) if len(self._asked) > 1 else None
 
     def _make(self, step: int) -> Batch:
         sampler, fold = self._sampler, step % self._folds
