@@ -15,8 +15,9 @@ from ppiscale.features.catalog import Catalog, Matches, read_vectors
 from ppiscale.features.embedding import embed_sequences
 from ppiscale.features.encoders import choose_encoders, encoders_of, is_language_model
 from ppiscale.features.entities import EntityFeatures, Space
+from ppiscale.features.missing import check_missing
 from ppiscale.features.proteins import Proteins, Wanted
-from ppiscale.features.spaces import describe, same_space
+from ppiscale.features.spaces import describe, distinct_spaces, same_space
 from ppiscale.features.vectors import Vectors
 from ppiscale.settings.embedding import EmbedSettings
 
@@ -71,15 +72,7 @@ class _Inputs:
         """The features of the `wanted` (bool [ids]) matches, all of which were found."""
         files, rows = matches.files[wanted], matches.rows[wanted]
         used = {int(at): self.catalog.files[at] for at in np.unique(files)}
-        spaces = list(self._spaces or ())
-        for records in used.values():
-            if not any(same_space(self._space(records), space) for space in spaces):
-                spaces.append(self._space(records))
-        if len(spaces) > 2:
-            raise InputError(
-                f"A network has at most two kinds of entity, but these have {some(map(describe, spaces))}. "
-                "Use one encoder for each kind."
-            )
+        spaces = distinct_spaces([*(self._spaces or ()), *map(self._space, used.values())])
         kinds = np.zeros(len(rows), np.int8)
         vectors = np.zeros((len(rows), max((space.width for space in spaces), default=0)), np.float32)
         pending = []
@@ -124,9 +117,8 @@ def find_proteins(
         raise InputError(matches.ambiguity)
     count = int(matches.found.sum())
     vectors = np.zeros((count, max(space.width for space in spaces)), np.float32)
-    return EntityFeatures(
-        spaces, np.zeros(count, np.int8), vectors, *proteins.of(list(ids[matches.found]))
-    ), matches.found
+    residues, coordinates = proteins.of(list(ids[matches.found]))
+    return EntityFeatures(spaces, np.zeros(count, np.int8), vectors, residues, coordinates), matches.found
 
 
 def _without_empty_layers(network: Network) -> Network:
@@ -150,21 +142,10 @@ def network_features(
     inputs = _Inputs(sequences, features, settings, None, wanted)
     matches = inputs.catalog.match(list(network.entities))
     found, missing = matches.found, network.entities[~matches.found].tolist()
-    if matches.ambiguity:
-        log.warning("%s Until then they count as having no sequence.", matches.ambiguity)
     usable = network.rows[found[network.rows.pairs].all(axis=1)]
     # An entity that loses all its partners goes too: it would only ever be drawn as an easy negative.
     paired = usable.touches(len(found))
-    if missing:
-        share = len(missing) / len(found)
-        fact = (
-            f"{len(missing):,} of {len(found):,} entities ({share:.1%}) have no sequence or vector in "
-            f"{' or '.join(each.file for each in inputs.catalog.files)}: {some(missing)}."
-        )
-        if share > settings.max_missing or not usable.interacts.any():
-            allow = f" To go on without them, set embed.max_missing={np.ceil(share * 100) / 100:g}."
-            raise InputError(f"{fact} {inputs.catalog.hint(missing)}{allow if usable.interacts.any() else ''}")
-        log.warning("%s They are left out, as are %d that had no other partner.", fact, (found & ~paired).sum())
+    check_missing(inputs.catalog, matches, network.entities, paired, bool(usable.interacts.any()), settings)
     # Before the vectors, which may take hours to embed.
     residues, coordinates = inputs.proteins.of(list(network.entities[paired])) if inputs.proteins else (None, None)
     vectors = replace(inputs.features(matches, paired), residues=residues, coordinates=coordinates)

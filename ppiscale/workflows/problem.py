@@ -19,13 +19,12 @@ from ppiscale.features.lookup import network_features
 from ppiscale.features.proteins import Wanted
 from ppiscale.models.catalog import model_class
 from ppiscale.models.protocol import TrainingView
-from ppiscale.scoring.columns import RESERVED
 from ppiscale.settings.training import Task, TrainSettings
+from ppiscale.workflows.layer_names import check_layer_names
 
 log = logging.getLogger(__name__)
 
 LEAST_TRAINING_EDGES = 10
-MOST_LAYERS = 1000
 POOLED_LAYER = "other"
 
 
@@ -85,7 +84,7 @@ def prepare(sources: Sources, settings: TrainSettings) -> Problem:
         )
     context = None if sources.context is None else read_context(sources.context, settings.read, network.directed)
     if context is not None:
-        context_within(context, network)
+        context_within(context, network)  # refuses foreign ids before the sequences are embedded
     wanted = Wanted(model_class(settings.model).reads(settings), sources.structures)
     if sources.structures is not None and wanted.reads != "structures":
         log.warning("The model %s does not read --structures.", settings.model)
@@ -152,10 +151,7 @@ def _with_checked_layers(network: Network, part: np.ndarray | None, settings: Tr
         pooled = rare | (layers == POOLED_LAYER)
         labels = np.hstack([labels[:, ~pooled], labels[:, pooled].any(axis=1, keepdims=True)])
         network = replace(network, layers=(*layers[~pooled], POOLED_LAYER), rows=Rows(network.rows.pairs, labels))
-    if len(network.layers) > MOST_LAYERS:
-        raise InputError(f"There are {len(network.layers):,} layers; the limit is {MOST_LAYERS:,}. Check read.layer.")
-    if taken := [layer for layer in network.layers if layer in RESERVED]:
-        raise InputError(f"The layers {some(taken)} have the names of other columns of the scores. Rename them.")
+    check_layer_names(network.layers)
     return network
 
 

@@ -9,7 +9,7 @@ from ppiscale.features.entities import EntityFeatures, Space
 from ppiscale.models.protocol import TrainingView
 
 MARKED, BLANK, HIDDEN, LENGTH = 40, 24, 16, 24
-MOTIFS = "WHWHWH", "MCMCMC"
+MOTIFS = "WH" * 6, "MC" * 6
 
 
 def fold(length, hairpin):
@@ -36,7 +36,7 @@ def features_of(group, marked, reads, rng):
         if reads == "vectors":
             vectors[at, :4] += 2 * group[at] - 1
         elif reads == "residues":
-            letters, start = random_letters(rng, LENGTH - 6), rng.integers(LENGTH - 6)
+            letters, start = random_letters(rng, LENGTH - 12, "AG"), rng.integers(LENGTH - 12)
             residues[at] = letters[:start] + MOTIFS[group[at]] + letters[start:]
         else:
             residues[at] = random_letters(rng, LENGTH // 2, "DE") + random_letters(rng, LENGTH // 2, "KR")

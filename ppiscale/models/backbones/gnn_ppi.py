@@ -24,7 +24,7 @@ class GnnPpi(GinBackbone):
     """Lv et al. 2021: a convolution and a bidirectional GRU of one channel, a dense layer over positions, and a GIN."""
 
     reads = "residues"
-    defaults: ClassVar[Recipe] = Recipe(width=128)
+    defaults: ClassVar[Recipe] = Recipe(width=128, steps=300)
 
     def __init__(self, recipe: Recipe, sizes: Sizes) -> None:
         super().__init__(recipe, sizes, recipe.width, depth=1)
@@ -39,11 +39,11 @@ class GnnPpi(GinBackbone):
 class SemiGnnPpiLike(GnnPpi):
     """After Zhao et al. 2023: GNN-PPI is trained, and then goes on as the student of its own frozen vectors."""
 
-    defaults = Recipe(width=128, pretraining_steps=400, steps=300)
+    defaults = Recipe(width=128, pretraining_steps=300, steps=150)
 
     def run_stages(self, lesson: Lesson, trainer: Trainer) -> nn.Module:
         teacher = WithHead(lesson, self, lesson.recipe.pretraining_steps)
-        trainer("backbone's teacher", teacher)
+        trainer("teacher of the backbone", teacher)
         student = _Student(lesson, self, teacher.cpu().network)
         trainer(lesson.stage, student)
         return student.cpu().ordinary_head()

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ppiscale.models.backbones.head import PairMlp, pair_loss, rescaled_loss, shared_dropout
-from ppiscale.models.backbones.inputs import WHOLE, EntityTable, FoldedGraph
+from ppiscale.models.backbones.inputs import WHOLE, EntityTable, FoldedGraph, no_edges
 from ppiscale.models.backbones.protocol import Backbone
 from ppiscale.models.baselines.topology import folds
 from ppiscale.models.examples import Examples, Labelled
@@ -41,7 +41,7 @@ class Lesson:
         """[folds, entities, width]; one fold if there is no graph."""
         described = self.entities.cpu().described_by(backbone.cpu().eval())
         if self.graph is None:
-            return described[None]
+            return backbone.propagate(described, no_edges())[None]
         return torch.stack([backbone.propagate(described, self.graph.cpu().without(fold)) for fold in hidden_folds])
 
 
@@ -67,7 +67,7 @@ class WithHead(Objective):
 
     def loss(self, step: int, share: slice) -> Tensor:
         fold, pairs, truth = self.batch(step)
-        return pair_loss(self.noisy_logits(self.ends(pairs, fold, share), len(pairs), share), truth, share)
+        return pair_loss(self.noisy_logits(self.ends(pairs, fold)[share], len(pairs), share), truth, share)
 
     def validation_loss(self) -> Tensor:
         logits = self.network(self.network.read(self.ends(self.val.pairs, WHOLE)))
@@ -79,20 +79,17 @@ class WithHead(Objective):
         drawn = torch.randint(len(members), (min(len(members), self.recipe.batch),))
         return fold, *self.examples.around(members[drawn])
 
-    def ends(self, pairs: Tensor, fold: int, share: slice = slice(None)) -> Tensor:
-        """[a worker's share of the pairs, 2, width]"""
+    def ends(self, pairs: Tensor, fold: int) -> Tensor:
+        """[pairs, 2, width]. All workers encode the whole batch, whose noise and moments must be alike for them."""
         if len(self.fixed):
-            vectors = self.fixed[fold]
-        elif self.graph is not None:
-            vectors = self.backbone.propagate(self.all_described(), self.graph.without(fold))
-        elif not self.training:
-            vectors = self.all_described()
-        else:
-            if self.backbone.reads != "vectors":  # costly, so divided among workers; the others' noise must be alike
-                pairs, share = pairs[share], slice(None)
+            return self.fixed[fold][pairs]
+        if self.graph is None and self.training:
             chosen, pairs = pairs.unique(return_inverse=True)
             vectors = self.backbone(self.entities[chosen])
-        return nn.functional.embedding(pairs[share], vectors)
+        else:
+            vectors = self.all_described()
+        graph = no_edges() if self.graph is None else self.graph.without(fold)
+        return nn.functional.embedding(pairs, self.backbone.propagate(vectors, graph))
 
     def all_described(self) -> Tensor:
         if len(self.described):

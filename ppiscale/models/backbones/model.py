@@ -80,15 +80,14 @@ class Backboned(ArrayModel):
 
         return score
 
-    def _wanted(self) -> Recipe:
-        return self.settings.backbone.over(self.backbone.defaults)
+    def _wanted(self, view: TrainingView) -> Recipe:
+        defaults = self.backbone.defaults
+        return self.settings.backbone.over(replace(defaults, steps=view.steps_for(defaults.steps)))
 
     def _start(self, view: TrainingView) -> Lesson:
         """Fits the code, and records the recipe so that a later change of defaults does not change the model."""
         assert view.features is not None
-        recipe = self._wanted()
-        if self.settings.backbone.steps is None:
-            recipe = replace(recipe, steps=view.steps_for(recipe.steps))
+        recipe = self._wanted(view)
         self.state = named("recipe", {name: np.array([value]) for name, value in asdict(recipe).items()})
         if self.backbone.reads == "vectors":
             code = SequenceCode.fit(view.features[view.train.touches(view.entities)], recipe.code_width)
@@ -102,7 +101,7 @@ class Backboned(ArrayModel):
         return Lesson(view, self._recipe(), self._table(view.features), graph, self.stage)
 
     def _recipe(self) -> Recipe:
-        return replace(self._wanted(), **{name: each.item() for name, each in part_of(self.state, "recipe").items()})
+        return Recipe(**{name: each.item() for name, each in part_of(self.state, "recipe").items()})
 
     def _sizes(self) -> Sizes:
         kinds, _, width = self.state["code.axes"].shape if self.backbone.reads == "vectors" else (0, 0, 0)

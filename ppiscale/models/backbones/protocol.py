@@ -64,7 +64,7 @@ class Backbone(nn.Module):
         return entities.codes
 
     def propagate(self, vectors: Tensor, graph: Messages) -> Tensor:
-        """[entities, width], from what `forward` gave for all the graph's entities."""
+        """[entities, width], from what `forward` gave for all the graph's entities. Without `reads_graph`, no edges."""
         return vectors
 
     def fit(self, lesson: "Lesson", trainer: Trainer) -> nn.Module:

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ppiscale.models.backbones.protocol import Backbone, Entities, Sizes
+from ppiscale.models.backbones.protocol import Entities, Sizes
 from ppiscale.models.backbones.residues import TOKENS
+from ppiscale.models.backbones.standardized import Standardized
 from ppiscale.settings.backbone import Recipe
 
 
@@ -26,35 +27,34 @@ class FirstConvolution(nn.Module):
         return F.embedding((padded[:, :-2] * TOKENS + padded[:, 1:-1]) * TOKENS + padded[:, 2:], table).mT
 
 
-class SequenceBackbone(Backbone):
+class SequenceBackbone(Standardized):
     reads = "residues"
-    defaults: ClassVar[Recipe] = Recipe(dropout=0, batch=128, learning_rate=0.01, weight_decay=0.01)
+    defaults: ClassVar[Recipe] = Recipe(dropout=0, batch=128, weight_decay=0.01)
 
 
 class DppiLike(SequenceBackbone):
     """After Hashemifar et al. 2018: convolutions with average pooling, then a projection that is never trained."""
 
     def __init__(self, recipe: Recipe, sizes: Sizes) -> None:
-        super().__init__(recipe, sizes)
+        super().__init__(recipe, sizes, recipe.width)
         channels = self.width // 4, self.width // 2, self.width
         self.first = FirstConvolution(channels[0])
         self.others = nn.ModuleList(nn.Conv1d(*each, 5, padding=2) for each in pairwise(channels))
         self.norms = nn.ModuleList(nn.GroupNorm(1, each) for each in channels[1:])
         self.projection = nn.Linear(self.width, self.width).requires_grad_(False)
-        self.norm = nn.LayerNorm(self.width)
 
     def forward(self, entities: Entities) -> Tensor:
         hidden = self.first(entities.residues).relu()
         for convolution, norm in zip(self.others, self.norms, strict=True):
             hidden = norm(convolution(F.avg_pool1d(hidden, 4))).relu()
-        return self.norm(self.projection(hidden.mean(2)))
+        return self.projection(hidden.mean(2))
 
 
 class DnnPpi(SequenceBackbone):
     """Li et al. 2018: an embedding, three convolutions with max pooling, and the last state of an LSTM."""
 
     def __init__(self, recipe: Recipe, sizes: Sizes) -> None:
-        super().__init__(recipe, sizes)
+        super().__init__(recipe, sizes, recipe.width)
         self.embedding = nn.Embedding(TOKENS, 16, padding_idx=0)
         self.convolutions = nn.ModuleList(
             nn.Conv1d(inputs, 10, kernel, padding=kernel // 2) for inputs, kernel in ((16, 10), (10, 8), (10, 5))
@@ -74,7 +74,7 @@ class Pipr(SequenceBackbone):
     """Chen et al. 2019: five units of convolution, max pooling and a bidirectional GRU with a shortcut."""
 
     def __init__(self, recipe: Recipe, sizes: Sizes) -> None:
-        super().__init__(recipe, sizes)
+        super().__init__(recipe, sizes, recipe.width)
         hidden = self.width // 4
         self.first = FirstConvolution(hidden)
         self.grus = nn.ModuleList(nn.GRU(hidden, hidden, batch_first=True, bidirectional=True) for _ in range(5))

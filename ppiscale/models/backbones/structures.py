@@ -15,6 +15,7 @@ from ppiscale.models.backbones.pretraining import SelfSupervised
 from ppiscale.models.backbones.protocol import Backbone, Entities, Sizes
 from ppiscale.models.backbones.residue_graph import IN_CONTACT, RelationalLayer, ResidueGraph
 from ppiscale.models.backbones.residues import TOKENS
+from ppiscale.models.backbones.standardized import Standardized
 from ppiscale.models.examples import shared_mean
 from ppiscale.models.protocol import Trainer
 from ppiscale.settings.backbone import Recipe
@@ -23,22 +24,22 @@ PROTEINS_PER_STEP = 32  # or pairs of them, in the stage that trains a residue e
 CODEBOOK, COMMITMENT, MASKED = 64, 0.25, 0.15
 
 
-class GearNetLike(Backbone):
+class GearNetLike(Standardized):
     """After Zhang et al. 2023: relational convolutions over the chain and over space, with all layers read out."""
 
     reads = "structures"
-    defaults = Recipe(dropout=0, batch=PROTEINS_PER_STEP, learning_rate=0.01, weight_decay=0.01)
+    defaults = Recipe(dropout=0, batch=PROTEINS_PER_STEP, weight_decay=0.01)
 
     def __init__(self, recipe: Recipe, sizes: Sizes) -> None:
-        super().__init__(recipe, sizes)
-        hidden = self.width // 2
+        hidden = recipe.width // 2
+        super().__init__(recipe, sizes, 2 * hidden)
+        self.width = 2 * hidden
         self.first, self.second = RelationalLayer(TOKENS, hidden), RelationalLayer(hidden, hidden)
-        self.out = nn.Sequential(nn.Linear(2 * hidden, self.width), nn.LayerNorm(self.width))
 
     def forward(self, entities: Entities) -> Tensor:
         graph = ResidueGraph.of(entities)
         first = self.first(graph.letters, graph)
-        return self.out(graph.mean(torch.cat([first, first + self.second(first, graph)], dim=1)))
+        return graph.mean(torch.cat([first, first + self.second(first, graph)], dim=1))
 
 
 class TwoViews(GinBackbone):
@@ -75,14 +76,14 @@ class MapePpiLike(TwoViews):
         super().__init__(recipe, sizes, _Microenvironments(recipe, sizes))
 
 
-class _ContactGcn(Backbone):
+class _ContactGcn(Standardized):
     """Graph convolutions on the contact map, and the mean of the residues that self-attention pooling keeps."""
 
     reads = "structures"
 
     def __init__(self, recipe: Recipe, sizes: Sizes) -> None:
-        super().__init__(recipe, sizes)
-        self.width = width = recipe.width // 2
+        super().__init__(recipe, sizes, width := recipe.width // 2)
+        self.width = width
         self.convolutions = nn.ModuleList([GCNConv(TOKENS, width), GCNConv(width, width)])
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in self.convolutions)
         self.pooling = SAGPooling(width, ratio=0.5)
