@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 
 from ppiscale.errors import InputError
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class _Work:
@@ -31,11 +32,12 @@ def mapped(
     logging.getLogger("ray.data").setLevel(logging.ERROR)
     if not (rows := [pickle.dumps(item) for item in items]):
         return
-    data, workers = ray.data.from_items(rows, override_num_blocks=len(rows)), min(workers, len(rows))
+    data: Any = ray.data.from_items(rows, override_num_blocks=len(rows))
+    workers = min(workers, len(rows))
     data.context.enable_progress_bars, data.context.execution_options.preserve_order = False, True
     if on_actors:
         pool = ray.data.ActorPoolStrategy(size=workers)
-        data = data.map(_Work, fn_constructor_args=[work], compute=pool, **resources)  # type: ignore[arg-type]
+        data = data.map(_Work, fn_constructor_args=[work], compute=pool, **resources)
     else:
         data = data.map(_Work(work).__call__, compute=ray.data.TaskPoolStrategy(workers), **resources)
     for row in data.iter_rows():

@@ -53,8 +53,8 @@ def draw_entries(
         gap = skipped = 0
         if without >= 0:
             own = marks[starts[row] : stops[row]]
-            gap = np.searchsorted(own, 2 * without)
-            skipped = np.searchsorted(own, 2 * without + 2) - gap
+            gap = int(np.searchsorted(own, 2 * without))
+            skipped = int(np.searchsorted(own, 2 * without + 2)) - gap
         count, state = stops[row] - starts[row] - skipped, _mix(seed + np.uint64(entity))
         taken = min(count, fanout)
         for column in range(taken):  # Floyd's algorithm
@@ -130,7 +130,7 @@ def sum_neighbours(
         for at in range(starts[row], stops[row]):
             later = neighbours[min(at + _AHEAD, len(neighbours) - 1)] * roles * width
             for offset in range(later, later + roles * width + 1, _FLOATS_PER_LINE):  # a row may straddle lines
-                _prefetch(address + 4 * offset)
+                _prefetch(address + 4 * offset)  # type: ignore[call-arg]
             if marks[at] >> 1 != without:
                 role = marks[at] & 1
                 own = np.uint64((row * roles + role) * width)

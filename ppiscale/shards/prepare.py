@@ -21,7 +21,7 @@ from ppiscale.settings.shards import FOLDS, ShardCommandSettings
 from ppiscale.shards import edge_tasks, vector_tasks
 from ppiscale.shards.dataset import Description, common_file
 from ppiscale.shards.edge_tasks import Chunks
-from ppiscale.shards.folder import Folder
+from ppiscale.shards.folder import Folder, Stamp
 from ppiscale.shards.plan import Each, Plan
 from ppiscale.shards.tokens import tokenize
 
@@ -83,12 +83,12 @@ def prepare(
     for reason, count in sorted(assembly.dropped.items()):
         log.info("Left out: %s rows (%s).", f"{count:,}", reason)
     if task != "link":
-        _check_layers(np.array(layers, object), *layer_edges, settings.holdout.min_layer_pairs)
+        _check_layers(np.array(layers, object), layer_edges[0], layer_edges[1], settings.holdout.min_layer_pairs)
 
     with _stage("Drew negatives"):
         own_negatives = task != "type" and bool((survey.met & 1).any())  # an odd tag is that of a row labelled 0
         draws = task != "type" and not own_negatives
-        files, counts, negatives = {}, Counter[str](), Counter[str]()
+        files, counts, negatives = dict[str, Stamp](), Counter[str](), Counter[str]()
         split = partial(edge_tasks.split, plan, survey.kinds, connected, colours[survey.kept], draws)
         for written in each(split, plan.buckets):
             files, counts, negatives = files | written.files, counts + written.edges, negatives + written.negatives
@@ -155,13 +155,13 @@ def _survey(
         raise assembly.nothing_left()
     kinds = assembly.kinds(names, has_role) if stream.found.two_kinds else None
 
-    used = has_role.any(axis=0)
+    used = has_role[0] | has_role[1]
     matches = catalog.match(names[used].tolist())
     kept, layers = used.copy(), sets.members(met)[0]
     if not matches.found.all():
         kept[used] = matches.found
         has_role, met = _census(chunks, kept, each)
-        kept = has_role.any(axis=0)
+        kept = has_role[0] | has_role[1]
         check_missing(catalog, matches, names[used], kept[used], bool((met & 1 == 0).any()), settings.embed)
         if emptied := sorted(set(layers) - set(sets.members(met)[0])):
             log.warning("No pair with sequences is left in %s: left out as layers.", some(emptied))

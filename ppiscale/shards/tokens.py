@@ -31,7 +31,7 @@ def tokenize(plan: Plan, width: int, each: Each) -> dict[str, Stamp]:
     values, axes = np.linalg.eigh(basis.mT @ with_last)  # Rayleigh-Ritz
     order = np.argsort(-np.abs(values))
     values, axes = np.take_along_axis(values, order, 1), np.take_along_axis(axes, order[:, None], 2)
-    files, present = {}, np.zeros(len(plan.graphs))
+    files, present = dict[str, Stamp](), np.zeros(len(plan.graphs))
     for written, count in each(partial(_write_positions, plan, axes), plan.shards):
         files, present = files | written, present + count
     mean_squares = np.einsum("gij,gik,gkj->gj", axes, gram, axes, optimize=True) / present.clip(1)[:, None]

@@ -10,7 +10,7 @@ from ppiscale.features.catalog import Catalog, Matches, is_hdf5, read_vectors
 from ppiscale.features.spaces import distinct_spaces, same_space
 from ppiscale.features.vectors import Vectors, parquet_pieces
 from ppiscale.shards.dataset import common_file, shard_file
-from ppiscale.shards.folder import Stamp
+from ppiscale.shards.folder import Arrays, Stamp
 from ppiscale.shards.plan import Plan
 
 PIECE_ROWS = 16_384
@@ -82,7 +82,7 @@ class Placement:
 
 def build(plan: Plan, pieces: int, width: int, shard: int) -> dict[str, Stamp]:
     rows, name = plan.rows_of(shard), shard_file(shard, "vectors")
-    table = {"space": np.empty(rows, np.int8), "vector": np.empty((rows, width), np.float32)}
+    table: Arrays = {"space": np.empty(rows, np.int8), "vector": np.empty((rows, width), np.float32)}
     for at in range(pieces):
         piece = plan.scratch.batch(f"vectors/{at}", shard)
         for column, array in table.items():

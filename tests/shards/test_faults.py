@@ -14,6 +14,7 @@ from click.testing import CliRunner
 from ppiscale import InputError, inspect
 from ppiscale.cli import main
 from ppiscale.features.vectors import write_table
+from ppiscale.shards import edge_tasks
 from ppiscale.shards.dataset import Shards, is_shards
 from ppiscale.shards.store import Store
 from ppiscale.workflows.shard import shard
@@ -57,6 +58,19 @@ def test_a_killed_run_leaves_no_shards_and_the_same_command_makes_them(arguments
     other = CliRunner().invoke(main, [*arguments, "--seed=1"])
     assert (other.exit_code, (out / "shards.json").stat().st_mtime_ns) == (2, written)
     assert "other inputs or settings: 'seed'" in other.stderr
+
+
+def test_a_run_that_another_took_over_from_fails_and_leaves_its_shards(tmp_path, monkeypatch):
+    def overtaken(*arguments):
+        monkeypatch.undo()
+        shard(*tables("multiplex"), out=tmp_path, seed=1, set={"shard.folds": 1})
+        return edge_tasks.settle(*arguments)
+
+    monkeypatch.setattr(edge_tasks, "settle", overtaken)
+    with pytest.raises(InputError, match="Cannot read"):
+        shard(*tables("multiplex"), out=tmp_path)
+    assert use_everything(Shards(tmp_path))
+    assert Shards(tmp_path).about.seed == 1
 
 
 def test_a_full_disk_is_named_and_left_empty(arguments, tmp_path):
