@@ -70,8 +70,8 @@ class Plan:
         """On the device, which for a CPU worker is the host."""
         on_device, on_host = self._weights()
         if self.gpu:
-            return CUDA + on_device + self._activations() + self._graphs()
-        return self._libraries() + on_device + on_host + self._activations() + self._graphs()
+            return CUDA + on_device + self._activations() + self.graphs
+        return self._libraries() + on_device + on_host + self._activations() + self.graphs
 
     @property
     def host(self) -> float:
@@ -89,7 +89,7 @@ class Plan:
         part, offload = whole / self.workers, self.engine.offload
         if self.engine.zero == 2:
             weights, optimizer, passing = whole, 5 * part, 2 * largest + bucket
-        else:
+        else:  # the largest tensor is copied several times as it is gathered and its gradient reduced
             weights, optimizer, passing = part, (3 + (offload != "none")) * part, 6 * largest + bucket
         moved = optimizer * (offload != "none") + weights * (offload == "all")
         # Before and after training, each worker holds the whole weights.
@@ -98,22 +98,18 @@ class Plan:
     def _activations(self) -> float:
         cazi, load, hidden = self.cazi, self.load, self.cazi.heads * self.cazi.head_width
         outputs = [*[hidden] * (cazi.depth - 1), cazi.width]
-        spans = [
-            *[hidden] * (cazi.depth - 1),
-            cazi.heads * cazi.width,
-        ]  # of a node's queries, as of its keys and values
+        spans = [*outputs[:-1], cazi.heads * cazi.width]  # of a node's queries, as of its keys and values
         inside = [4 * load.nodes * (3 * span + width) for span, width in zip(spans, outputs, strict=True)]
         if self.gpu:  # in bf16, but with a row for each edge
             inside = [each / 2 + 6 * load.within * span for each, span in zip(inside, spans, strict=True)]
         kept = 12 * load.nodes * sum(outputs) + (0 if self.engine.recompute else sum(inside))
-        convolutions = 2 * kept + (1 + 2 * self.engine.recompute) * max(
-            inside
-        )  # on the real and on the corrupted graph
+        convolutions = 2 * kept + (1 + 2 * self.engine.recompute) * max(inside)  # the real and the corrupted graph
         pooling = 4 * cazi.width * (8 * load.nodes + 3 * load.across * self.gpu) + 24 * load.across
         ends = 4 * (load.entities + 8 * load.pairs) * self.shape.code
         return convolutions * cazi.enhancement + pooling + ends
 
-    def _graphs(self) -> float:
+    @property
+    def graphs(self) -> float:
         cazi, load, shape = self.cazi, self.load, self.shape
         floats = load.nodes * cazi.token_width * cazi.tokenizer
         floats += load.entities * shape.roles * (shape.code + BANDS[-1] * cazi.paths)
@@ -148,12 +144,9 @@ def _cure(plan: Plan, has: float) -> str:
             if other.needs <= HEADROOM * has:
                 options = "".join(f" --set engine.{name}={str(value).lower()}" for name, value in saving.items())
                 host = f", and {other.host / GIB:,.1f} of host memory" * plan.gpu
-                return (
-                    f"This fits, with {other.needs / GIB:,.1f} GiB for each worker{host}: --workers {workers}{options}"
-                )
+                needs = f"{other.needs / GIB:,.1f} GiB for each worker{host}"
+                return f"This fits, with {needs}: --workers {workers}{options}"
         workers *= 2
-    if 4 * sum(plan.sizes) > plan._graphs():
+    if 4 * sum(plan.sizes) > plan.graphs:
         return "No number of workers would do: choose a smaller cazi.preset or cazi.width."
-    return (
-        "No number of workers would do: train from shards (`ppiscale shard`), with a lower cazi.batch_edges if need be."
-    )
+    return "No number of workers would do: train from shards (`ppiscale shard`), or lower their cazi.batch_edges."
