@@ -1,6 +1,6 @@
 """Frozen ESM-2 vectors with and without the L3 head, paired by split, and the head's ablations.
 
-python -m benchmarks.l3 DATA OUT.tsv [SEEDS] [VARIANTS]    # adds what OUT.tsv lacks, then sums it up
+python -m benchmarks.l3 DATA OUT.tsv [SEEDS] [VARIANTS] [DATA SETS]    # adds what OUT.tsv lacks, then sums it up
 """
 
 import sys
@@ -60,13 +60,15 @@ def summarize(results):
     print("\nGain of the head, with its 95% interval:")
     print((scores["l3"] - scores["ordinary"]).dropna().groupby(CELL[:2]).agg(interval).to_string())
     for variant in scores.drop(columns="l3"):
-        by_seed = (scores["l3"] - scores[variant]).dropna().groupby("seed").mean()
-        print(f"l3 less {variant}, over {len(by_seed)} seeds: {interval(by_seed)}")
+        lead = (scores["l3"] - scores[variant]).dropna()
+        for name, own in [*lead.groupby("data"), ("all", lead)]:
+            by_seed = own.groupby("seed").mean()
+            print(f"l3 less {variant} on {name}, over {len(by_seed)} seeds: {interval(by_seed)}")
 
 
-def main(data, out, seeds="0,1,2,3,4", variants="ordinary,l3"):
+def main(data, out, seeds="0,1,2,3,4", variants="ordinary,l3", names="shs27k,yeast"):
     rows = pd.read_csv(out, sep="\t").to_dict("records") if Path(out).exists() else []
-    for seed, name, split in product(map(int, seeds.split(",")), DATA_SETS, ("random", "bfs", "dfs")):
+    for seed, name, split in product(map(int, seeds.split(",")), names.split(","), ("random", "bfs", "dfs")):
         cell, (edges, task) = dict(zip(CELL, (name, split, seed), strict=True)), DATA_SETS[name]
         done = {row["variant"] for row in rows if cell.items() <= row.items()}
         if not (wanted := [variant for variant in variants.split(",") if variant not in done]):

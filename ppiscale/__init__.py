@@ -5,7 +5,7 @@ from typing import Any
 
 from ppiscale.errors import InputError as InputError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 COMMANDS = ("demo", "inspect", "embed", "train", "predict", "audit", "shard", "sweep", "run")
 

@@ -6,12 +6,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from ppiscale.settings.backbone import BackboneSettings
 from ppiscale.settings.base import Settings
 from ppiscale.settings.baselines import BaselineSettings
 from ppiscale.settings.cazi import CaziSettings
 from ppiscale.settings.embedding import EmbedSettings
 from ppiscale.settings.engine import EngineSettings
 from ppiscale.settings.holdout import Contract
+from ppiscale.settings.l3 import L3Settings
 from ppiscale.settings.reading import ReadSettings
 from ppiscale.settings.training import TrainSettings
 
@@ -77,6 +79,8 @@ class AuditSettings(Settings):
     embed: EmbedSettings = Field(default_factory=EmbedSettings)
     baselines: BaselineSettings = Field(default_factory=BaselineSettings)
     cazi: CaziSettings = Field(default_factory=CaziSettings)
+    l3: L3Settings = Field(default_factory=L3Settings)
+    backbone: BackboneSettings = Field(default_factory=BackboneSettings)
     engine: EngineSettings = Field(default_factory=EngineSettings)
 
     @model_validator(mode="after")

@@ -96,6 +96,21 @@ def test_a_stage_trains_only_its_parts(stage, parts):
     assert head.gated == (stage == "gate")
 
 
+@pytest.mark.parametrize("kind", ["gin", "gcn", "gat"])
+def test_bf16_products_give_nearly_the_same_losses(kind):
+    """The path that a GPU takes, run on the CPU."""
+    (head, *_), (graph, edges, pairs) = head_of(network=kind, layers=2), random_graph(1)
+    patterns = Patterns(edges, pairs, [[graph.has_edge(*pair)] * 3 for pair in pairs])
+    for stage in head.STAGES:
+        trained, losses = head.stage(stage), []
+        for bf16 in (False, True):
+            with seeded(0), torch.autocast("cpu", torch.bfloat16, enabled=bf16):
+                losses.append(head.stage_loss(torch.randn(11, 10), patterns, torch.arange(100)))
+        assert all(each.isfinite().all() for each in torch.autograd.grad(losses[1], trained))
+        assert losses[0] != losses[1]
+        torch.testing.assert_close(*losses, rtol=0.05, atol=0)
+
+
 def test_a_misspelt_keyword_is_named():
     with pytest.raises(InputError, match="Did you mean 'gamma'"):
         L3Head(4, gama=2)

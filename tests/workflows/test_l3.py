@@ -10,6 +10,7 @@ import pytest
 
 import ppiscale
 from ppiscale.files import sha256
+from ppiscale.settings.audit import AuditSettings
 from tests.browser import open_page
 from tests.isolation import confined
 from tests.killing import kill_during
@@ -84,6 +85,19 @@ def test_types_with_context_know_its_paths(inputs, tmp_path):
     assert list(metrics["paths"]["gate"]["open"]) == ["interacting"]
     test = pd.read_parquet(tmp_path / "split.parquet").query("part == 'test'")[["source", "target"]]
     assert ppiscale.predict(tmp_path, test, explain=True).to_pandas().real_paths.median() > 0
+
+
+def test_a_refit_knows_the_held_out_edges_too(inputs, l3, tmp_path):
+    train(inputs, tmp_path, {"l3.gate_steps": 5}, refit=True)
+    pairs = pd.read_parquet(l3 / "split.parquet")[["source", "target"]][::10]
+    before, after = (ppiscale.predict(each, pairs, explain=True).to_pandas().real_paths for each in (l3, tmp_path))
+    assert (after >= before).all()
+    assert after.sum() > 2 * before.sum()
+
+
+def test_an_audit_hands_on_the_heads_settings():
+    audit = AuditSettings.resolve(None, {"l3.k": 4, "backbone.width": 8}).training("l3", 0)
+    assert (audit.l3.k, audit.backbone.width) == (4, 8)
 
 
 def test_a_killed_run_resumes_to_the_uninterrupted_model(inputs, l3, tmp_path):
