@@ -88,7 +88,7 @@ class Plan:
             return 4 * whole + largest, whole
         part, offload = whole / self.workers, self.engine.offload
         if self.engine.zero == 2:
-            weights, optimizer, passing = whole, 5 * part, 2 * largest + bucket
+            weights, optimizer, passing = float(whole), 5 * part, 2 * largest + bucket
         else:  # the largest tensor is copied several times as it is gathered and its gradient reduced
             weights, optimizer, passing = part, (3 + (offload != "none")) * part, 6 * largest + bucket
         moved = optimizer * (offload != "none") + weights * (offload == "all")
@@ -99,7 +99,7 @@ class Plan:
         cazi, load, hidden = self.cazi, self.load, self.cazi.heads * self.cazi.head_width
         outputs = [*[hidden] * (cazi.depth - 1), cazi.width]
         spans = [*outputs[:-1], cazi.heads * cazi.width]  # of a node's queries, as of its keys and values
-        inside = [4 * load.nodes * (3 * span + width) for span, width in zip(spans, outputs, strict=True)]
+        inside = [4.0 * load.nodes * (3 * span + width) for span, width in zip(spans, outputs, strict=True)]
         if self.gpu:  # in bf16, but with a row for each edge
             inside = [each / 2 + 6 * load.within * span for each, span in zip(inside, spans, strict=True)]
         kept = 12 * load.nodes * sum(outputs) + (0 if self.engine.recompute else sum(inside))

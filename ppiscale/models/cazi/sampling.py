@@ -73,7 +73,7 @@ class Sampler:
         partners = partner_sums(roles, codes, nodes)
         partners *= (degree / (degree + 1) / roles.degree[nodes].clip(1))[:, None]
         around = Surroundings(
-            connected=degrees[:, :, 0].any(axis=1),
+            connected=degrees[:, :, 0].sum(axis=1) > 0,
             profile=profile_of(degrees)[:, : None if cazi.degrees else 0],
             partners=partners.reshape(shape.roles, first, -1),
             positions=places.positions[:first, :, :rank].swapaxes(0, 1).copy(),
