@@ -21,7 +21,7 @@ from ppiscale.models.protocol import Model
 from ppiscale.models.weights import named, part_of
 from ppiscale.settings.training import Task, TrainSettings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 has fewer models and settings, and is read as it is
 FILES = DESCRIPTION, ARRAYS = "model.json", "model.safetensors"
 
 

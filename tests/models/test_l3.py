@@ -185,7 +185,14 @@ def test_a_network_without_paths_is_refused_with_cures_that_work():
 def test_the_path_number_loss_opens_more_paths_for_interacting_pairs():
     planted, leads = plant("vectors"), []
     for weight in (0, 3):
-        changes = {"l3.weight": weight, "l3.gamma": 4, "l3.k": 8, "l3.gate_steps": 100, "l3.gate_learning_rate": 0.03}
+        changes = {
+            "l3.weight": weight,
+            "l3.gamma": 4,
+            "l3.k": 8,
+            "l3.gate_steps": 100,
+            "l3.width": 16,
+            "backbone.dropout": 0,
+        }
         opened = fitted(planted.view, **changes)[0].explainer(planted.view.features)(planted.of_hidden.pairs).opened
         share, interacts = opened.mean(axis=(1, 2, 3)), planted.of_hidden.interacts
         leads.append(share[interacts].mean() - share[~interacts].mean())

@@ -105,7 +105,7 @@ def test_an_input_is_not_an_output(inputs, trained):
     [
         ("model.safetensors", lambda data: data[:-99], "damaged"),
         ("model.json", lambda data: data[:-99], "damaged"),
-        ("model.json", lambda data: data.replace(b'"format_version": 1', b'"format_version": 2'), "later ppiscale"),
+        ("model.json", lambda data: data.replace(b'"format_version": ', b'"format_version": 9'), "later ppiscale"),
     ],
 )
 def test_a_damaged_or_later_model_is_named(trained, tmp_path, name, spoil, message):
