@@ -118,7 +118,8 @@ def train(folder: Path, workers: int, steps: int) -> None:
         with served(shards, code) as store:
             fit = Teach(settings, store, code, Path(scratch, "checkpoints"))
             history, seconds = fit_on_workers(fit) if workers > 1 else fit.run()
-    print(f"{seconds:.1f} s in the stage; waited {history.waited:.1%} of the steps' time\n{history}")
+    print(f"{history.step} steps in {seconds:.1f} s, loading included; share waited {history.waited}")
+    print("validation losses", *(f"{loss:.3f}" for loss in history.validation))
 
 
 def sample(folder: Path, batches: int = 100) -> None:
