@@ -10,7 +10,8 @@ from typing import ParamSpec, TypeVar
 
 from ppiscale.files import whole
 
-Arguments, Result = ParamSpec("Arguments"), TypeVar("Result")
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 _folder: ContextVar[Path | None] = ContextVar("folder", default=None)
 

@@ -79,7 +79,7 @@ def _history(figure: Figure, rows: Sequence[Row], complete: Sequence[Row], sign:
     axes.step(trials, sign * np.maximum.accumulate(sign * scores), where="post", label="the best so far")
     for state, marker, colour in (("stopped", "v", "grey"), ("failed", "x", "black")):
         if ended := [row["trial"] for row in rows if row["state"] == state]:
-            at_foot = {"transform": axes.get_xaxis_transform(), "clip_on": False}
+            at_foot: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False}
             axes.plot(ended, [0] * len(ended), marker, color=colour, label=state, **at_foot)
     axes.set(xlabel="Trial", ylabel=label)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

@@ -59,8 +59,8 @@ def _fans(
                     continue
                 strength, count = 0.0, 0
                 for a in indices[indptr[b] : indptr[b + 1]]:
-                    strength += near[a]
-                    count += near[a] > 0
+                    strength += float(near[a])
+                    count += int(near[a] > 0)
                 total[row] += count
                 strength *= weights[b]
                 for place in range(len(strengths)):  # insertion into a short sorted list

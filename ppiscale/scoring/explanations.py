@@ -32,7 +32,7 @@ class ExplanationColumns:
         starts = numbers(np.append(0, shown.sum(axis=1).cumsum()).astype(np.int32))
         columns = (
             numbers(opened.sum(axis=3).mean(axis=(1, 2), dtype=np.float32)),
-            listed(opened.any(axis=(1, 2)), [f"p{1 + path}" for path in range(opened.shape[3])]),
+            listed(opened.max(axis=(1, 2)), [f"p{1 + path}" for path in range(opened.shape[3])]),
             numbers(paths),
             pc.binary_join(pa.ListArray.from_arrays(starts, pc.binary_join_element_wise(spoke, hub, step)), between),
         )

@@ -88,7 +88,7 @@ class Space:
     def decode(self, drawn: Mapping[str, Any]) -> Point:
         # A step's multiples come as 0.30000000000000004, which would pass for another value than 0.3.
         values = {name: float(f"{value:.12g}") if isinstance(value, float) else value for name, value in drawn.items()}
-        return {name: self.lists[name][values[name]] if name in self.lists else values[name] for name in self.names}
+        return {name: self.lists[name][drawn[name]] if name in self.lists else values[name] for name in self.names}
 
     @property
     def names(self) -> list[str]:

@@ -72,7 +72,7 @@ class Assembly:
         self.count(dropped)
         if not len(rows):
             raise self.nothing_left()
-        used = roles(rows.pairs, len(names)).any(axis=0)
+        used = np.logical_or(*roles(rows.pairs, len(names)))
         network = Network(names, kinds, layers, rows, directed, dict(sorted(self.dropped.items())))
         return network if used.all() else network.keep(used, "")
 

@@ -47,7 +47,7 @@ class _OnGraph(SelfSupervised):
     def __init__(self, lesson: Lesson, backbone: Pretrained) -> None:
         assert lesson.graph is not None
         linked = np.bincount(lesson.view.topology.ravel(), minlength=lesson.view.entities) > 0
-        super().__init__(codes=lesson.entities.codes[linked], position=np.cumsum(linked) - 1)
+        super().__init__(codes=lesson.entities.codes[torch.from_numpy(linked)], position=np.cumsum(linked) - 1)
         self.schedule = lesson.schedule(lesson.recipe.pretraining_steps)
         self.graph: FoldedGraph = lesson.graph
         self.backbone, self.critic = backbone, backbone.critic()

@@ -104,8 +104,8 @@ class L3Head(nn.Module):
     def project(self, vectors: Tensor) -> Tensor:
         """The part of the work that depends on one end only: from [..., inputs] to what `read` takes."""
         vectors = dropout(vectors, self.dropout, self.training)
-        parts = [self.surrogate, self.gate] if self.gated and self.gate else [self.surrogate]
-        return torch.cat([part.network.first(vectors) for part in parts], dim=-1)
+        networks = [self.surrogate.network, *([self.gate.network] if self.gated and self.gate else [])]
+        return torch.cat([each.first(vectors) for each in networks], dim=-1)
 
     def read(self, ends: Tensor, temperature: float = 1.0) -> Reading:
         """From projected ends [2, pairs, width]. An undirected pair is read in both orders, which are averaged."""

@@ -77,7 +77,7 @@ class L3(ArrayModel):
         seen = whole[view.train.touches(view.entities)]
         centre, spread = seen.mean(axis=0), np.sqrt(seen.var(axis=0).mean(keepdims=True)).clip(1e-6)
         course = Course(view, rows, (folds - centre) / spread, fold_of)
-        shape = [whole.shape[1], course.truth.shape[1], view.directed]
+        shape = whole.shape[1], course.truth.shape[1], view.directed
         with seeded(view.seed):
             head = self._head(*shape, self.settings.backbone.over(self.backbone.backbone.defaults).dropout)
 

@@ -68,5 +68,5 @@ def _read(written: dict[str, Any], options: Mapping[str, Any], overrides: Mappin
 
     # All trials get the files that the most demanding model needs, so that all have the same pairs.
     model = max(space.lists.get("model", [base.model]), key=lambda name: model_class(name).needs_features)
-    sources = Sources(**files | {name: several(files[name]) for name in ("sequences", "features")})
-    return Spec(located(sources, space.settings({"model": model})), base, space, settings, register)
+    files |= {name: several(files[name]) for name in ("sequences", "features")}
+    return Spec(located(Sources(**files), space.settings({"model": model})), base, space, settings, register)
