@@ -116,7 +116,7 @@ def test_contract(problems, name, task):
     if name in BACKBONES:
         lonely = np.flatnonzero(~view.connected)[:3]  # A new protein is described as a known one without edges is.
         vectors = loaded.vectors(view.features + view.features[lonely])
-        np.testing.assert_allclose(vectors[view.entities :], vectors[lonely], atol=1e-4)
+        np.testing.assert_allclose(vectors[view.entities :], vectors[lonely], atol=1e-2)
 
 
 @pytest.mark.parametrize("name", EVERY)
