@@ -26,7 +26,9 @@ def another(name, settings):
     value, kind = dict(flatten(settings.model_dump()))[name], dict(settings.describe())[name].annotation
     if isinstance(value, str):
         return next(each for each in get_args(kind) if each != value)
-    return not value if isinstance(value, bool) else value + 1 if kind is int else value * 0.9 + 0.01
+    if kind is float:
+        return value * 0.9 + 0.01
+    return not value if kind is bool else (value or 1) + 1
 
 
 def test_a_function_runs_once_for_each_argument_however_many_ask_at_once(tmp_path):
