@@ -157,7 +157,7 @@ def test_a_dry_run_counts_the_parameters_that_are_trained(shards, inputs):
     assert whole["parameters"] == parameters
 
 
-@pytest.mark.parametrize(("device", "gib"), [("cuda", 40), ("cpu", 36)])
+@pytest.mark.parametrize(("device", "gib"), [("cuda", 24), ("cpu", 32)])
 def test_a_plan_that_cannot_fit_is_refused_with_one_that_does(shards, device, gib):
     arguments = ["train", str(shards), "--dry-run", "--set=cazi.preset=paper-2b"]
     arguments += [f"--set=engine.device={device}", f"--set=engine.memory_gib={gib}"]
