@@ -97,7 +97,7 @@ def prepare(folder: Path, workers: int, out: str) -> None:
     print(f" and {max(edges) / sum(edges):.1%} of the edges; all four have {sum(sizes) / GIB:.2f} GiB")
 
 
-def train(folder: Path, workers: int, steps: int) -> None:
+def train(folder: Path, workers: int, steps: int, changes: list[str]) -> None:
     """The teacher's stage alone, from four actors. One worker is this process; more are Ray Train's, with ZeRO."""
     from ppiscale.distributed.cluster import cluster
     from ppiscale.distributed.shards import served
@@ -111,8 +111,8 @@ def train(folder: Path, workers: int, steps: int) -> None:
             began = time.perf_counter()
             return self.teach(engine)[1].history["teacher"], time.perf_counter() - began
 
-    shards = Shards(folder / "shards")
-    settings = TrainSettings.resolve(None, {"workers": workers, "cazi.teacher_steps": steps})
+    shards, given = Shards(folder / "shards"), dict(each.split("=") for each in changes)
+    settings = TrainSettings.resolve(None, {"workers": workers, "cazi.teacher_steps": steps}, given)
     with measured(), tempfile.TemporaryDirectory(dir=folder) as scratch, cluster(workers):
         code = code_of(shards, settings)
         with served(shards, code) as store:
@@ -159,11 +159,12 @@ if __name__ == "__main__":
     parser.add_argument("--edges", type=int, default=10_000_000)
     parser.add_argument("--workers", type=int, default=1)
     parser.add_argument("--steps", type=int, default=200)
+    parser.add_argument("--set", action="append", default=[], help="a setting of `train`")
     parser.add_argument("--out", default="shards", help="where in FOLDER `prepare` writes")
     given = parser.parse_args()
     {
         "generate": lambda: generate(given.folder, given.edges),
         "prepare": lambda: prepare(given.folder, given.workers, given.out),
-        "train": lambda: train(given.folder, given.workers, given.steps),
+        "train": lambda: train(given.folder, given.workers, given.steps, given.set),
         "sample": lambda: sample(given.folder),
     }[given.what]()
