@@ -45,7 +45,8 @@ def read_chains(path: Path) -> list[Chain]:
     import gemmi
 
     with open_bytes(path) as stream:
-        content = stream.read().removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        text = stream.read().decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
+    content = text.replace("\xa0", " ").encode("ascii", "replace")  # columns are counted in bytes
     try:
         if re.search(rb"(?im)^\s*data_", content):
             structure = gemmi.read_structure_string(content, format=gemmi.CoorFormat.Mmcif)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ppiscale.data.structures import align, read_coordinates, structure_files
+from ppiscale.data.structures import align, read_chains, read_coordinates, structure_files
 from ppiscale.errors import InputError
 from tests.models.planted import fold, random_letters
 from tests.pdb import structure_text
@@ -83,3 +83,11 @@ def test_files_are_named_for_their_proteins(tmp_path):
     assert structure_files(tmp_path) == {"P1": tmp_path / names[0], "9606.ENSP01": tmp_path / names[2]}
     with pytest.raises(InputError, match="takes a folder"):
         structure_files(tmp_path / names[0])
+
+
+def test_a_file_copied_from_a_web_page_keeps_its_columns(tmp_path):
+    places = np.arange(9.0).reshape(3, 3)
+    text = "REMARK   1 2.0 Å\n" + structure_text(("AGS", places)).replace(" ", "\xa0")
+    (tmp_path / "copied.pdb").write_text(text, encoding="utf-8")
+    (chain,) = read_chains(tmp_path / "copied.pdb")
+    assert (chain.letters, chain.places.tolist()) == ("AGS", places.tolist())
