@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ppiscale.evaluation.page import COLOURS, picture, render
-from ppiscale.settings.base import flatten
+from ppiscale.settings.base import flatten, shown
 
 Row = Mapping[str, Any]  # of `trials.parquet`
 
@@ -48,16 +48,12 @@ def sweep_report(summary: Mapping[str, Any], rows: Sequence[Row], metrics: Mappi
         metrics=metrics,
         baselines={name: dict(flatten(each.get("test", {}))) for name, each in metrics["baselines"].items()},
         manifest=manifest,
-        shown=_shown,
+        shown=shown,
     )
 
 
-def _shown(value: Any) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
-
-
 def _labels(values: Sequence[Any]) -> list[str]:
-    return [text if len(text) <= LONGEST_LABEL else f"…{text[1 - LONGEST_LABEL :]}" for text in map(_shown, values)]
+    return [text if len(text) <= LONGEST_LABEL else f"…{text[1 - LONGEST_LABEL :]}" for text in map(shown, values)]
 
 
 def _levels(name: str, space: Mapping[str, Any], rows: Sequence[Row]) -> list[Any]:

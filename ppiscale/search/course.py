@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from ppiscale.search.ledger import Ledger, Outcome, Trial
 from ppiscale.search.space import Point, Space
 from ppiscale.search.study import propose
 from ppiscale.search.trial import Common, Order
+from ppiscale.settings.base import shown
 from ppiscale.settings.sweep import SweepSettings
 from ppiscale.training.stopping import LEAST_PEERS, MedianRule
 
@@ -120,13 +120,9 @@ class Course:
 
 
 def written(point: Point) -> str:
-    return " ".join(f"{name}={_short(value)}" for name, value in point.items())
+    return " ".join(f"{name}={shown(value)}" for name, value in point.items())
 
 
 def last_line(reason: str) -> str:
     """Of a traceback, the error."""
     return reason.strip().rpartition("\n")[2]
-
-
-def _short(value: Any) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else str(value)

@@ -50,6 +50,11 @@ class Settings(pydantic.BaseModel):
                 yield prefix + name, field
 
 
+def shown(value: Any) -> str:
+    """A setting's value, short enough for a log line or a label."""
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in nested.items():
         if isinstance(value, Mapping):

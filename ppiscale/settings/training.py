@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from ppiscale.errors import InputError
 from ppiscale.settings.backbone import BackboneSettings
 from ppiscale.settings.base import Settings
 from ppiscale.settings.baselines import BaselineSettings
@@ -15,6 +16,14 @@ from ppiscale.settings.l3 import L3Settings
 from ppiscale.settings.reading import ReadSettings
 
 Task = Literal["link", "type", "multiplex"]
+
+
+def task_for(chosen: Task | None, layers: tuple[str, ...]) -> Task:
+    """The user's task, or the default for a network with these layers."""
+    task = chosen or ("multiplex" if layers else "link")
+    if task != "link" and not layers:
+        raise InputError(f"--task {task} needs a layer for each edge, and there is none. Add a `layer` column.")
+    return task
 
 
 class TrainSettings(Settings):

@@ -18,6 +18,7 @@ from ppiscale.errors import InputError, some
 from ppiscale.features.missing import check_missing
 from ppiscale.features.structure_spectrum import BANDS, ENTITIES_PER_AXIS
 from ppiscale.settings.shards import FOLDS, ShardCommandSettings
+from ppiscale.settings.training import task_for
 from ppiscale.shards import edge_tasks, vector_tasks
 from ppiscale.shards.dataset import Description, common_file
 from ppiscale.shards.edge_tasks import Chunks
@@ -61,9 +62,7 @@ def prepare(
     with _stage("Read"):
         survey = _survey(stream, assembly, features, scratch, settings, each)
     layers, members = survey.chunks.sets.members(survey.met)
-    task = settings.task or ("multiplex" if layers else "link")
-    if task != "link" and not layers:
-        raise InputError(f"--task {task} needs a layer for each edge, and there is none. Add a `layer` column.")
+    task = task_for(settings.task, layers)
     if task != "link":
         check_layer_names(layers)
     plan = _plan(folder, settings, survey, members.shape[1], stream.found.directed)

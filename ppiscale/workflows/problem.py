@@ -19,7 +19,7 @@ from ppiscale.features.lookup import network_features
 from ppiscale.features.proteins import Wanted
 from ppiscale.models.catalog import model_class
 from ppiscale.models.protocol import TrainingView
-from ppiscale.settings.training import Task, TrainSettings
+from ppiscale.settings.training import Task, TrainSettings, task_for
 from ppiscale.workflows.layer_names import check_layer_names
 
 log = logging.getLogger(__name__)
@@ -72,9 +72,7 @@ class Problem:
 
 def prepare(sources: Sources, settings: TrainSettings) -> Problem:
     network, part = _read(sources, settings)
-    task = settings.task or ("multiplex" if network.layers else "link")
-    if task != "link" and not network.layers:
-        raise InputError(f"--task {task} needs a layer for each edge, and there is none. Add a `layer` column.")
+    task = task_for(settings.task, network.layers)
     if task != "link":  # before the sequences too, which may take hours to embed
         _with_checked_layers(network, part, settings)
     if sources.context is not None and task != "type":
