@@ -21,7 +21,9 @@ class Server:
 
     def __call__(self, environment, respond):
         if self.requests_left == 0:
-            respond("503 Service Unavailable", [])
+            # Werkzeug would read an unread body until the client closes, while the client waits for the reply's end.
+            environment["wsgi.input"].read(int(environment.get("CONTENT_LENGTH") or 0))
+            respond("503 Service Unavailable", [("Content-Length", "0")])
             return []
         self.requests_left = self.requests_left and self.requests_left - 1
         return self._application(environment, respond)
