@@ -24,3 +24,6 @@ structures_option = click.option(
 features_option = click.option(
     "--features", multiple=True, metavar="F", help="Ready vectors (Parquet). Repeat for a second kind of entity."
 )
+prevalence_option = click.option(
+    "--prevalence", type=float, metavar="SHARE", help="Give probabilities for pairs of which this share interacts."
+)
