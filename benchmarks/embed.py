@@ -27,7 +27,7 @@ PEERS = {  # name: (sorted by length, 16 bits)
 
 
 def with_transformers(fasta, encoder, batch_sizes, by_length, half):
-    """Pauses after its imports; then gives the vectors, its batch size, and the uncounted seconds of choosing it."""
+    """Pauses after its imports; then gives the vectors, its batch size, and the seconds of choosing it and of work."""
     import torch
     from transformers import AutoTokenizer, EsmModel
 
@@ -60,7 +60,8 @@ def with_transformers(fasta, encoder, batch_sizes, by_length, half):
         run(sample[:1], 1)
         best = min(batch_sizes, key=lambda batch_size: run(sample, batch_size)[0])
     choosing = time.perf_counter() - started
-    yield run(windows, best)[1], best, choosing
+    seconds, vectors = run(windows, best)
+    yield vectors, best, choosing, seconds
 
 
 def with_ppiscale(fasta, encoder, out, precision, cold):
@@ -74,14 +75,14 @@ def with_ppiscale(fasta, encoder, out, precision, cold):
         gelu(torch.zeros(1))
     yield
     table = embed(fasta, encoder, out, set={"embed.precision": precision})
-    yield np.from_dlpack(table["embedding"].combine_chunks().flatten()), None, 0
+    yield np.from_dlpack(table["embedding"].combine_chunks().flatten()), None, 0, None
 
 
 def contend(function, vectors_file, *arguments):
     steps = globals()[function](*arguments)
     next(steps)
     started = time.perf_counter()
-    vectors, batch_size, choosing = next(steps)
+    vectors, batch_size, choosing, _ = next(steps)
     seconds = time.perf_counter() - started - choosing
     np.save(vectors_file, vectors)
     # `ru_maxrss` would carry over the parent's peak.

@@ -12,6 +12,8 @@ import torch
 from ppiscale.models.l3 import L3Head
 from tests.models import l3_reference
 
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+
 
 def step_times(inputs: int, k: int, pairs: int) -> dict[str, float]:
     torch.manual_seed(0)
@@ -27,11 +29,13 @@ def step_times(inputs: int, k: int, pairs: int) -> dict[str, float]:
                 loss(head, *batch).backward()
                 optimizer.step()
                 optimizer.zero_grad()
+                torch.get_device_module(DEVICE).synchronize()
                 times[name].append(perf_counter() - started)
     return {name: float(np.median(each)) for name, each in times.items()}
 
 
 if __name__ == "__main__":
+    torch.set_default_device(DEVICE)
     for inputs in (512, 64):
         for k in (4, 16, 64):
             ours, pyg = step_times(inputs, k, int(sys.argv[1]) if len(sys.argv) > 1 else 128).values()

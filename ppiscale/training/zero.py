@@ -28,6 +28,9 @@ class ZeroEngine(Engine):
         self._lent = {name: (each, each.shape) for name, each in objective.named_parameters() if each.requires_grad}
         super().__init__(_take_weights(objective), settings)
         self.rank, self.workers, self.stage = distributed.get_rank(), distributed.get_world_size(), settings.zero
+        for module in self.network.modules():
+            if hasattr(module, "divided"):  # a layer that would otherwise keep a copy of its weights
+                module.divided = settings.zero == 3
         # DeepSpeed allocates its buckets whole, however small the model, and wants them even.
         bucket = min(BUCKET, sum(map(len, self.spans.values())) // 2 * 2 + 1024)
         sizes = ["reduce_bucket_size", "allgather_bucket_size", "sub_group_size"]

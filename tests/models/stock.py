@@ -13,8 +13,8 @@ class StockTransformer(nn.Module):
 
     def __init__(self, fused):
         super().__init__()
-        layers = len(fused.convs[0].project.weight)
-        self.stacks = nn.ModuleList(nn.ModuleList(_stock(conv, at) for conv in fused.convs) for at in range(layers))
+        layers = range(len(_by_layer(fused.convs[0].project)))
+        self.stacks = nn.ModuleList(nn.ModuleList(_stock(conv, at) for conv in fused.convs) for at in layers)
         self.edge_lists = {}
 
     def forward(self, nodes, graph):
@@ -39,9 +39,16 @@ class StockTransformer(nn.Module):
         return self.edge_lists[graph]
 
 
+def _by_layer(project):
+    return [
+        each for part in getattr(project, "apart", [project]) for each in zip(part.weight.mT, part.bias, strict=True)
+    ]
+
+
 def _stock(fused, layer):
-    weights, biases, span = fused.project.weight[layer].T, fused.project.bias[layer], fused.heads * fused.head_width
-    conv = TransformerConv(weights.shape[1], fused.head_width, fused.heads, concat=fused.concat)
+    (weights, biases), span = _by_layer(fused.project)[layer], fused.heads * fused.head_width
+    with weights.device:
+        conv = TransformerConv(weights.shape[1], fused.head_width, fused.heads, concat=fused.concat)
     sizes = [span, span, span, len(biases) - 3 * span]
     parts = conv.lin_query, conv.lin_key, conv.lin_value, conv.lin_skip
     for part, weight, bias in zip(parts, weights.split(sizes), biases.split(sizes), strict=True):

@@ -89,6 +89,20 @@ def test_a_large_convolution_equals_the_fused_one_and_reads_its_old_checkpoint(p
     torch.testing.assert_close((by_fused[0][1:2], *by_fused[1:]), by_large, atol=1e-3, rtol=1e-3)
 
 
+@pytest.mark.skipif(not torch.cuda.is_available() and "TRITON_INTERPRET" not in os.environ, reason="needs a GPU")
+@pytest.mark.parametrize(("heads", "width", "concat"), [(3, 40, True), (2, 1100, False)])
+def test_tritons_attention_equals_the_gathers(monkeypatch, heads, width, concat):
+    monkeypatch.setattr(passing, "WIDE", 10**9)
+    upper, device = np.triu(np.random.default_rng(0).random((24, 24)) < 0.1, 1), torch.accelerator.current_accelerator()
+    upper[0, 1:], upper[5], upper[:, 5] = True, False, False  # a hub, and a node without edges
+    edges, shape = passing.Edges(sparse.csr_array(upper | upper.T)).to(device), (heads, width, concat)
+    packed = torch.randn(24, 3 * heads * width + width * (heads if concat else 1), device=device, requires_grad=True)
+    outputs = passing.WideAttention.apply(edges, packed, *shape), edges.attend(packed.double(), *shape).float()
+    torch.testing.assert_close(*outputs, atol=1e-4, rtol=1e-4)
+    gradients = [torch.autograd.grad(each.sin().sum(), packed) for each in outputs]
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
+
+
 def test_whole_teacher_loss_equals_pyg(problem):
     teaching, losses = teaching_of(problem), []
     for network in (teaching, with_stock_convolutions(teaching)):

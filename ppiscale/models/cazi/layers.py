@@ -48,8 +48,10 @@ class GraphTransformer(nn.Module):
     def in_step(self, inputs: list[Tensor], graph: MessageGraph) -> list[Tensor]:
         """All inputs pass a convolution before the next, so its gradient is whole early and ZeRO can divide it."""
         for conv in self.convs:
-            inputs = [F.silu(F.layer_norm(nodes, nodes.shape[1:])) for nodes in conv(inputs, graph)]
-        return inputs
+            inputs = conv(inputs, graph)
+            with torch.autocast(inputs[0].device.type, enabled=False):  # which would widen these to float32
+                inputs = [F.silu(F.layer_norm(nodes, nodes.shape[1:])) for nodes in inputs]
+        return [nodes.float() for nodes in inputs]
 
 
 class GraphConvolution(nn.Module):

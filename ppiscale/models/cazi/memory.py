@@ -16,6 +16,7 @@ from ppiscale.features.degrees import degrees
 from ppiscale.features.structure_spectrum import BANDS
 from ppiscale.models.cazi.head import Shape
 from ppiscale.models.cazi.objectives import TEACHER_EDGES, networks
+from ppiscale.models.cazi.sparse import WIDE
 from ppiscale.models.device import uses_gpu
 from ppiscale.models.protocol import TrainingView
 from ppiscale.settings.cazi import CaziSettings
@@ -100,9 +101,11 @@ class Plan:
         outputs = [*[hidden] * (cazi.depth - 1), cazi.width]
         spans = [*outputs[:-1], cazi.heads * cazi.width]  # of a node's queries, as of its keys and values
         inside = [4.0 * load.nodes * (3 * span + width) for span, width in zip(spans, outputs, strict=True)]
-        if self.gpu:  # in bf16, but with a row for each edge
-            inside = [each / 2 + 6 * load.within * span for each, span in zip(inside, spans, strict=True)]
-        kept = 12 * load.nodes * sum(outputs) + (0 if self.engine.recompute else sum(inside))
+        if self.gpu:  # in bf16, but with a row for each edge if the heads are narrow
+            inside = [
+                each / 2 + 6 * load.within * span * (span < WIDE) for each, span in zip(inside, spans, strict=True)
+            ]
+        kept = (6 if self.gpu else 12) * load.nodes * sum(outputs) + (0 if self.engine.recompute else sum(inside))
         convolutions = 2 * kept + (1 + 2 * self.engine.recompute) * max(inside)  # the real and the corrupted graph
         pooling = 4 * cazi.width * (8 * load.nodes + 3 * load.across * self.gpu) + 24 * load.across
         ends = 4 * (load.entities + 8 * load.pairs) * self.shape.code

@@ -39,10 +39,10 @@ class TeacherObjective(Objective):
         self.teacher, self.head = networks(cazi, shape)
 
     def _loss(self, codes: Tensor, graph: MessageGraph, scored: Labelled, share: slice = slice(None)) -> Tensor:
-        encoded = self.teacher(codes, graph)
         around = graph.around
         usable = around.connected[scored.pairs].all(1)  # other pairs are the student's
         pairs, truth, count = scored.pairs[usable][share], scored.truth[usable][share], int(usable.sum())
+        encoded = self.teacher(codes, graph)  # after the lines above, which wait for a GPU
         ends = [
             around.known(encoded.latent.index_select(0, end), codes, end, role)
             for role, end in zip(ROLES, pairs.T, strict=True)

@@ -1,4 +1,4 @@
-"""Message passing over a fixed, symmetric set of edges: Numba kernels on a CPU, gathers elsewhere."""
+"""Message passing over a fixed, symmetric set of edges: Numba kernels on a CPU; gathers or Triton on a GPU."""
 
 from typing import Any
 
@@ -10,6 +10,8 @@ from torch import Tensor
 
 from ppiscale.models.cazi import kernels
 from ppiscale.models.objective import Data
+
+WIDE = 256  # from this many channels of all heads together, a GPU's attention is worth compiling
 
 
 class Edges(Data):
@@ -50,7 +52,9 @@ class Edges(Data):
         """
         if _compiled_for(packed):
             return _Attention.apply(self, packed.contiguous(), heads, width, concat)
-        query, key, value = packed[:, : 3 * heads * width].unflatten(1, (3, heads, width)).unbind(1)
+        if packed.is_cuda and heads * width >= WIDE:
+            return WideAttention.apply(self, packed.contiguous(), heads, width, concat)
+        query, key, value = _unpacked(packed, heads, width)
         weights = self.softmax((query[self.rows] * key[self.columns]).sum(-1).float() * width**-0.5)  # [edges, heads]
         received = self.total(weights.to(value.dtype)[:, :, None] * value[self.columns])  # [nodes, heads, width]
         return (received.flatten(1) if concat else received.mean(1)) + packed[:, 3 * heads * width :]
@@ -88,6 +92,11 @@ def _share_threads() -> None:
 
 def _compiled_for(values: Tensor) -> bool:
     return values.is_cpu and values.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+
+
+def _unpacked(packed: Tensor, heads: int, width: int) -> tuple[Tensor, ...]:
+    """Views of the queries, keys and values, [nodes, heads, width] each."""
+    return packed[:, : 3 * heads * width].unflatten(1, (3, heads, width)).unbind(1)
 
 
 def _arrays(*tensors: Tensor) -> list[np.ndarray]:
@@ -137,4 +146,37 @@ class _Attention(torch.autograd.Function):
         by_score, by_packed = torch.empty_like(weights), torch.empty_like(packed)
         given = edges.starts, edges.columns, edges.reverse, packed, weights, by_out.contiguous()
         ctx.kernels.backward(*_arrays(*given, by_score, by_packed))
+        return None, by_packed, None, None, None
+
+
+class WideAttention(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, edges: Edges, packed: Tensor, heads: int, width: int, concat: bool) -> Tensor:
+        from ppiscale.models.cazi.gpu_kernels import edge_dot, weighted_sum
+
+        query, key, value = _unpacked(packed, heads, width)
+        weights = edges.softmax(edge_dot(edges.rows, edges.columns, query, key) * width**-0.5)  # [edges, heads]
+        received = value.new_empty(value.shape)
+        weighted_sum(edges.starts, edges.columns, weights, value, received)
+        ctx.edges, ctx.shape = edges, (heads, width, concat)
+        ctx.save_for_backward(packed, weights)
+        return (received.flatten(1) if concat else received.mean(1)) + packed[:, 3 * heads * width :]
+
+    @staticmethod
+    def backward(ctx: Any, by_out: Tensor) -> tuple[None, Tensor, None, None, None]:
+        from ppiscale.models.cazi.gpu_kernels import edge_dot, weighted_sum
+
+        edges, (heads, width, concat), (packed, weights) = ctx.edges, ctx.shape, ctx.saved_tensors
+        by_out, by_packed, (query, key, value) = (
+            by_out.contiguous(),
+            torch.empty_like(packed),
+            _unpacked(packed, heads, width),
+        )
+        by_received = by_out.view(value.shape) if concat else (by_out / heads)[:, None].expand(value.shape)
+        weighed = weights * edge_dot(edges.rows, edges.columns, by_received, value)
+        by_scores = (weighed - weights * edges.total(weighed)[edges.rows]) * width**-0.5
+        sums = (by_scores, key), (by_scores[edges.reverse], query), (weights[edges.reverse], by_received)
+        for (factors, values), into in zip(sums, _unpacked(by_packed, heads, width), strict=True):
+            weighted_sum(edges.starts, edges.columns, factors, values, into)
+        by_packed[:, 3 * heads * width :] = by_out
         return None, by_packed, None, None, None
