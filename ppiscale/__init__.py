@@ -3,17 +3,20 @@
 from importlib import import_module
 from typing import Any
 
+from ppiscale import models as models
 from ppiscale.errors import InputError as InputError
+from ppiscale.imports import importing
 
 __version__ = "0.2.0"
 
-COMMANDS = ("demo", "inspect", "embed", "train", "predict", "audit", "shard", "sweep", "run")
+COMMANDS = ("demo", "inspect", "embed", "train", "predict", "audit", "shard", "sweep", "run", "models")
 
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `--help` does not wait for torch.
     if name in COMMANDS:
-        return getattr(import_module(f"ppiscale.workflows.{name}"), name)
+        with importing():
+            return getattr(import_module(f"ppiscale.workflows.{name}"), name)
     raise AttributeError(f"module 'ppiscale' has no attribute {name!r}")
 
 

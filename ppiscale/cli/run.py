@@ -1,10 +1,17 @@
 """`ppiscale run`"""
 
 from importlib import import_module
+from typing import Any
 
 import click
 
 from ppiscale.cli.options import set_option
+
+
+def command_of(name: str) -> Any:
+    first, _, action = name.partition(" ")
+    found = import_module(f"ppiscale.cli.{first}").command
+    return found.commands[action] if action else found
 
 
 @click.command("run")
@@ -22,7 +29,7 @@ def command(context: click.Context, job: str, set: dict[str, str]) -> None:
 
     name, options = read_job(job, set)
     # Through the command and not its function, so that the same is printed.
-    target = import_module(f"ppiscale.cli.{name}").command
+    target = command_of(name)
     required = [each.name for each in target.params if each.required]
     check_keys(options, [each.name for each in target.params], required, f"{job}: {name}")
     context.invoke(target, **options)

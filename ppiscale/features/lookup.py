@@ -14,16 +14,21 @@ from ppiscale.errors import InputError, some
 from ppiscale.features.catalog import Catalog, Matches, read_vectors
 from ppiscale.features.embedding import embed_sequences
 from ppiscale.features.encoders import choose_encoders, encoders_of, is_language_model
+from ppiscale.features.encoders.base import Encoder
 from ppiscale.features.entities import EntityFeatures, Space
 from ppiscale.features.missing import check_missing
 from ppiscale.features.proteins import Proteins, Wanted
 from ppiscale.features.spaces import describe, distinct_spaces, same_space
 from ppiscale.features.vectors import Vectors
-from ppiscale.settings.embedding import EmbedSettings
+from ppiscale.settings.embedding import EmbedSettings, Molecule
 
 log = logging.getLogger(__name__)
 
 _VECTORS = Wanted()
+
+
+def _read(sequences: Sequence[Source | Sequences], settings: EmbedSettings) -> list[Sequences]:
+    return [each if isinstance(each, Sequences) else read_sequences(each, settings.molecule) for each in sequences]
 
 
 class _Inputs:
@@ -31,16 +36,17 @@ class _Inputs:
 
     def __init__(
         self,
-        sequences: Sequence[Source],
+        sequences: Sequence[Source | Sequences],
         features: Sequence[Source],
         settings: EmbedSettings,
         spaces: tuple[Space, ...] | None,
         wanted: Wanted = _VECTORS,
+        opened: dict[Molecule, Encoder] | None = None,
     ) -> None:
         if not sequences and not features and spaces is None:
             raise InputError("Give the entities' sequences with --sequences, or their vectors with --features.")
         self._settings, self._spaces = settings, spaces
-        texts = [read_sequences(source, settings.molecule) for source in sequences]
+        texts = _read(sequences, settings)
         self.proteins = None if wanted.reads == "vectors" else Proteins(texts, wanted, settings)
         ready = [read_vectors(source) for source in features]
         if self.proteins and ready:  # The sequences are for the model, and the vectors for the baselines beside it.
@@ -49,7 +55,9 @@ class _Inputs:
         if spaces is None:
             self._encoders = choose_encoders(molecules, settings)
         else:
-            self._encoders = encoders_of(spaces, molecules, settings)
+            self._encoders = {} if opened is None else opened
+            needed = {molecule: file for molecule, file in molecules.items() if molecule not in self._encoders}
+            self._encoders |= encoders_of(spaces, needed, settings)
         for each in ready:
             self._check(each)
         self.catalog = Catalog([*texts, *ready], settings.id_map)
@@ -91,16 +99,18 @@ class _Inputs:
 
 def find_features(
     ids: np.ndarray,
-    sequences: Sequence[Source],
+    sequences: Sequence[Source | Sequences],
     features: Sequence[Source],
     settings: EmbedSettings,
     spaces: tuple[Space, ...] | None = None,
+    opened: dict[Molecule, Encoder] | None = None,
 ) -> tuple[EntityFeatures, np.ndarray]:
     """The features of the ids that were found, in order, and who those are (bool [ids]).
 
-    With a model's `spaces`, sequences go through the model's own encoders and other vectors are refused.
+    With a model's `spaces`, sequences go through the model's own encoders and other vectors are refused. `opened` keeps
+    those encoders from one call to the next.
     """
-    inputs = _Inputs(sequences, features, settings, spaces)
+    inputs = _Inputs(sequences, features, settings, spaces, opened=opened)
     matches = inputs.catalog.match(list(ids))
     if matches.ambiguity:
         raise InputError(matches.ambiguity)
@@ -108,10 +118,14 @@ def find_features(
 
 
 def find_proteins(
-    ids: np.ndarray, sequences: Sequence[Source], settings: EmbedSettings, spaces: tuple[Space, ...], wanted: Wanted
+    ids: np.ndarray,
+    sequences: Sequence[Source | Sequences],
+    settings: EmbedSettings,
+    spaces: tuple[Space, ...],
+    wanted: Wanted,
 ) -> tuple[EntityFeatures, np.ndarray]:
     """`find_features` for a fitted model that reads residues. It has no use for vectors, so they are left zero."""
-    proteins = Proteins([read_sequences(source, settings.molecule) for source in sequences], wanted, settings)
+    proteins = Proteins(_read(sequences, settings), wanted, settings)
     matches = proteins.catalog.match(list(ids))
     if matches.ambiguity:
         raise InputError(matches.ambiguity)

@@ -1,22 +1,35 @@
-"""What `mlflow.pyfunc.load_model` makes of a registered model: `predict` for a frame of `source` and `target`."""
+"""What `mlflow.pyfunc.load_model` and `mlflow models serve` make of a registered model."""
 
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
-import pyarrow as pa
+from mlflow import MlflowException
+from mlflow.environment_variables import _MLFLOW_IS_IN_SERVING_ENVIRONMENT
+from mlflow.protos.databricks_pb2 import INVALID_PARAMETER_VALUE
 
-from ppiscale.scoring.pairs import score_pairs
-from ppiscale.scoring.trained import Trained
-from ppiscale.settings.prediction import PredictSettings
+from ppiscale.errors import InputError
+from ppiscale.registry.package import open_package
+from ppiscale.scoring.service import Service
+from ppiscale.settings.prediction import ServeSettings
+
+
+class BadRequestError(MlflowException, InputError):
+    """MLflow's server gives the client the message of its own exceptions only."""
 
 
 class _Predictor:
-    def __init__(self, trained: Trained) -> None:
-        self._trained = trained
+    def __init__(self, service: Service) -> None:
+        self._service = service
 
     def predict(self, pairs: pd.DataFrame) -> pd.DataFrame:
-        return pa.Table.from_batches(score_pairs(self._trained, pairs, [], [], PredictSettings())).to_pandas()
+        cells = {name: column.to_numpy(object, na_value=None).tolist() for name, column in pairs.items()}
+        try:
+            return self._service.answer(cells, limited=bool(_MLFLOW_IS_IN_SERVING_ENVIRONMENT.get())).to_pandas()
+        except InputError as error:
+            raise BadRequestError(str(error), INVALID_PARAMETER_VALUE) from None
 
 
-def _load_pyfunc(data_path: str) -> _Predictor:
-    return _Predictor(Trained.load(Path(data_path)))
+def _load_pyfunc(data_path: str, model_config: dict[str, Any] | None = None) -> _Predictor:
+    settings = ServeSettings.resolve(None, model_config)
+    return _Predictor(Service(open_package(Path(data_path), data_path), settings))

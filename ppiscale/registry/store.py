@@ -1,12 +1,9 @@
-"""MLflow's tracking store and model registry: the one that `MLFLOW_TRACKING_URI` names, or SQLite at home."""
+"""MLflow's store, which is the one that `MLFLOW_TRACKING_URI` names or SQLite at home, and the runs logged in it."""
 
 import json
 import logging
 import os
 import re
-import shutil
-import tempfile
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -17,7 +14,8 @@ from filelock import FileLock
 
 from ppiscale.errors import InputError
 from ppiscale.files import home
-from ppiscale.scoring.trained import FILES, Trained
+from ppiscale.imports import importing
+from ppiscale.registry.versions import add_version
 from ppiscale.settings.base import flatten
 
 log = logging.getLogger(__name__)
@@ -27,7 +25,7 @@ ARTIFACTS = {
     "sweep": ("manifest.json", "sweep.json", "report.html", "trials.parquet", "best.yaml", "best/metrics.json"),
 }
 USUAL_WAIT, LONGEST_PAUSE = 120, 30  # seconds, in offering finished work to a store that is down
-_DATA = "ppiscale"  # the model's files are in `data/ppiscale` of an MLflow model
+PATIENCE = 5  # seconds, for a server's first answer
 _QUIET = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
@@ -50,7 +48,8 @@ class Store:
     def __init__(self) -> None:
         for name, value in _QUIET.items():
             os.environ.setdefault(name, value)
-        import mlflow
+        with importing():
+            import mlflow
 
         self._own = not mlflow.is_tracking_uri_set() and not os.environ.get("MLFLOW_TRACKING_URI")
         self.uri = f"sqlite:///{home() / 'mlflow.db'}" if self._own else mlflow.get_tracking_uri()
@@ -61,7 +60,25 @@ class Store:
 
     def check(self) -> None:
         """So that a store that cannot be reached stops a run before training, not after."""
-        self.write(lambda client, experiment: None)
+        with self.reached() as client:
+            self._experiment(client)
+
+    @contextmanager
+    def reached(self, must_exist: bool = False) -> Iterator[Any]:
+        """Yields a client, or fails within seconds. MLflow's own would go on trying for minutes."""
+        with self._explained():
+            for uri in dict.fromkeys([self.uri, self._registry_uri]):
+                self._knock(uri, must_exist)
+        with self._client() as client:
+            yield client
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it is the default store, and nothing has made that yet."""
+        return self._own and not (home() / "mlflow.db").exists()
+
+    def __str__(self) -> str:
+        return _without_password(self._registry_uri)
 
     def log(self, folder: Path, metrics: dict[str, Any], register: str | None, model: Path | None = None) -> None:
         """Logs the finished run in `folder`, and registers it: each once, however often it is asked.
@@ -75,7 +92,7 @@ class Store:
             if run.status != "FINISHED":
                 _fill_run(client, run, folder, manifest, metrics)
             if register is not None:
-                version = _register(client, run.run_id, model or folder, register)
+                version = add_version(client, run, register, model or folder, manifest, metrics)
                 log.info("Registered as models:/%s/%s.", register, version)
 
         self.insist(write, folder)
@@ -101,32 +118,50 @@ class Store:
             sleep(min(pause, left))
             pause = min(2 * pause, LONGEST_PAUSE)
 
-    def load(self, uri: str) -> Trained:
-        from mlflow.artifacts import download_artifacts
+    def _knock(self, uri: str, must_exist: bool) -> None:
+        from mlflow.store.db.db_types import DATABASE_ENGINES
+        from mlflow.utils.credentials import get_default_host_creds
+        from mlflow.utils.rest_utils import http_request
+        from sqlalchemy import NullPool, create_engine, make_url
 
-        named = re.fullmatch(r"models:/([^/@]+)(?:@([^/]+)|/([1-9]\d*))", uri)
-        if not named:
-            raise InputError(f"{uri} must be written models:/NAME/VERSION or models:/NAME@ALIAS.")
-        name, alias, version = named.groups()
-        # Resolved here, because MLflow's own lookup asks its default store, and creates one in the working folder.
-        with self._client() as client, tempfile.TemporaryDirectory() as scratch:
-            version = version or client.get_model_version_by_alias(name, alias).version
-            place = f"{client.get_model_version_download_uri(name, version)}/data/{_DATA}"
-            return Trained.load(Path(download_artifacts(place, dst_path=scratch, tracking_uri=self.uri)))
+        scheme = re.split("[+:]", uri)[0]
+        if scheme in ("http", "https"):
+            http_request(get_default_host_creds(uri), "/health", "GET", max_retries=0, timeout=PATIENCE)
+        elif scheme in DATABASE_ENGINES:
+            if scheme == "sqlite":
+                file = Path(make_url(uri).database or "")
+                if must_exist and not file.is_file():  # MLflow would make an empty one
+                    raise InputError(f"MLflow at {uri}: there is no such file. Correct MLFLOW_TRACKING_URI.")
+                file.parent.mkdir(parents=True, exist_ok=True)
+            wait = {"timeout" if scheme in ("sqlite", "mssql") else "connect_timeout": PATIENCE}
+            create_engine(uri, poolclass=NullPool, connect_args=wait).connect().close()
 
     @contextmanager
     def _client(self) -> Iterator[Any]:
-        from mlflow import MlflowClient, MlflowException
-        from sqlalchemy.exc import SQLAlchemyError
+        from mlflow import MlflowClient
+
+        # Two runs that both create or write an SQLite store would trip over each other.
+        with self._explained(), FileLock(home() / "mlflow.lock") if self.uri.startswith("sqlite:") else nullcontext():
+            with importing():
+                client = MlflowClient(self.uri, self._registry_uri)
+            yield client
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        with importing():
+            from mlflow import MlflowException
+            from sqlalchemy.exc import SQLAlchemyError
 
         try:
-            # Two runs that both create or write an SQLite store would trip over each other.
-            with FileLock(home() / "mlflow.lock") if self.uri.startswith("sqlite:") else nullcontext():
-                yield MlflowClient(self.uri, self._registry_uri)
-        except (MlflowException, SQLAlchemyError, OSError) as error:
-            where = re.sub(r"//[^/]*@", "//", self.uri)  # without its password
-            kind = StoreDownError if _may_pass(error) else InputError
-            raise kind(f"MLflow at {where}: {str(error).replace(self.uri, where)}") from None
+            yield
+        except (MlflowException, SQLAlchemyError, OSError, ImportError) as error:  # the last: a database's driver
+            where = _without_password(self.uri)
+            if not _may_pass(error):
+                raise InputError(f"MLflow at {where}: {_without_password(str(error))}") from None
+            raise StoreDownError(
+                f"MLflow at {where} cannot be reached ({_without_password(_cause(error))}). "
+                "Check MLFLOW_TRACKING_URI, and that the store is up."
+            ) from None
 
     def _experiment(self, client: Any) -> str:
         name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "ppiscale"
@@ -134,6 +169,17 @@ class Store:
             return experiment.experiment_id
         served = self.uri.startswith(("http", "databricks"))  # otherwise MLflow would write to the working folder
         return client.create_experiment(name, None if served else (home() / "mlflow-artifacts").as_uri())
+
+
+def _without_password(text: str) -> str:
+    return re.sub(r"//[^/\s]*@", "//", text)
+
+
+def _cause(error: BaseException) -> str:
+    """The first line of the innermost error, such as `Connection refused`."""
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    return str(error).strip().partition("\n")[0] or type(error).__name__
 
 
 def _may_pass(error: Exception) -> bool:
@@ -173,28 +219,3 @@ def _fill_run(client: Any, info: Any, folder: Path, manifest: dict[str, Any], me
     for name in ARTIFACTS[manifest["command"]]:
         client.log_artifact(info.run_id, str(folder / name))
     client.set_terminated(info.run_id)
-
-
-def _register(client: Any, run: str, folder: Path, name: str) -> str:
-    import mlflow.pyfunc
-    from mlflow.models import ModelSignature
-    from mlflow.types import ColSpec, Schema
-
-    for version in client.search_model_versions(f"name = '{name}' and run_id = '{run}'"):
-        return version.version
-    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*input example")
-        (data := Path(scratch, _DATA)).mkdir()
-        for file in FILES:
-            shutil.copy(folder / file, data)
-        mlflow.pyfunc.save_model(
-            Path(scratch, "model"),
-            loader_module="ppiscale.registry.pyfunc",
-            data_path=str(data),
-            signature=ModelSignature(Schema([ColSpec("string", "source"), ColSpec("string", "target")])),
-            pip_requirements=["mlflow"],  # and ppiscale, which is not on PyPI: the name there could be anyone's
-        )
-        client.log_artifacts(run, str(Path(scratch, "model")), "model")
-    if not client.search_registered_models(f"name = '{name}'"):
-        client.create_registered_model(name)
-    return client.create_model_version(name, f"{client.get_run(run).info.artifact_uri}/model", run).version

@@ -2,7 +2,7 @@
 
 import logging
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -40,7 +40,7 @@ def score_pairs(
         rows = sum(ids.spool(batch, spool) for batch in read_pairs(pairs, settings.read))
         new = _new_features(trained, ids, sequences, features, settings, structures)
         everyone = trained.features + new if trained.features and new else trained.features
-        score, columns = trained.scorer(everyone), ScoreColumns(trained, list(ids.position))
+        score = PairScorer(trained, everyone, list(ids.position), ids.file)
         explained = ExplanationColumns(trained, everyone, list(ids.position)) if settings.explain else None
         spool.seek(0)
         selves = 0
@@ -48,14 +48,47 @@ def score_pairs(
             desc="Scoring", total=rows, unit=" pairs", unit_scale=True, disable=None, delay=1, leave=False
         ) as bar:
             while len(batch := np.fromfile(spool, np.int32, 2 * ROWS_AT_ONCE).reshape(-1, 2)):
-                if everyone:
-                    _check_kinds(trained, batch, everyone.kinds, ids)
                 selves += int((batch[:, 0] == batch[:, 1]).sum())
-                scores = columns(batch, score(batch))
+                scores = score(batch)
                 yield explained(batch, scores) if explained else scores
                 bar.update(len(batch))
     if selves:
         log.warning("%d rows pair an entity with itself. The model was not trained or tested on such pairs.", selves)
+
+
+class PairScorer:
+    """From int [pairs, 2] to rows of scores."""
+
+    def __init__(self, trained: Trained, features: EntityFeatures | None, ids: Sequence[str], file: str) -> None:
+        """`features` and `ids`: of the model's entities, then of the new ones."""
+        self._trained, self._kinds, self._ids, self._file = trained, features.kinds if features else None, ids, file
+        self._score, self._columns = trained.scorer(features), ScoreColumns(trained, ids)
+
+    def __call__(self, pairs: np.ndarray) -> pa.RecordBatch:
+        if self._kinds is not None:
+            self._check_kinds(pairs, self._kinds[pairs])
+        return self._columns(pairs, self._score(pairs))
+
+    def _check_kinds(self, pairs: np.ndarray, kinds: np.ndarray) -> None:
+        if not (learned := self._trained.kinds_that_pair[tuple(kinds.T)]).all():
+            source, target = (self._ids[end] for end in pairs[learned.argmin()])
+            reverse = self._trained.kinds_that_pair[tuple(kinds[learned.argmin(), ::-1])]
+            raise InputError(
+                f"{self._file}: the model was trained on no pair of the kinds of {source!r} and {target!r}"
+                + (" in this order. Swap the two columns." if reverse else ". Remove such rows.")
+            )
+
+
+def unknown_ids(trained: Trained, lines: Mapping[str, int], place: str, cure: str) -> InputError:
+    """`lines`: where in `place` each id stands."""
+    if trained.features is None:
+        cure = "This model was trained without sequences, so it scores only the entities of its network."
+    by_case = {name.casefold(): name for name in trained.entities}
+    near = [by_case[name.casefold()] for name in lines if name.casefold() in by_case]
+    return InputError(
+        f"{place} {next(iter(lines.values()))}: the model does not know {some(lines)}. {cure}"
+        + (f" In another letter case, it knows {some(near)}." if near else "")
+    )
 
 
 class _Ids:
@@ -87,32 +120,15 @@ def _new_features(
 ) -> EntityFeatures | None:
     wanted, new = np.array(list(ids.new), object), None
     found, cure = np.zeros(len(wanted), bool), "Correct them, or give their sequences with --sequences or --features."
-    if trained.features is None:
-        cure = "This model was trained without sequences, so it scores only the entities of its network."
-    elif (reads := trained.model.reads(trained.model.settings)) != "vectors":
+    if trained.features and (reads := trained.model.reads(trained.model.settings)) != "vectors":
         cure = "Correct them, or give their sequences with --sequences: this model reads residues, not vectors."
         if sequences and len(wanted):
             spaces = trained.features.spaces
             new, found = find_proteins(wanted, sequences, settings.embed, spaces, Wanted(reads, structures))
             cure = "They are not in the sequences given either. Correct them, or add them there."
-    elif sequences or features:
+    elif trained.features and (sequences or features):
         new, found = find_features(wanted, sequences, features, settings.embed, trained.features.spaces)
         cure = "They are not in the sequences or features given either. Correct them, or add them there."
     if len(unknown := wanted[~found]):
-        by_case = {name.casefold(): name for name in trained.entities}
-        near = [by_case[name.casefold()] for name in unknown if name.casefold() in by_case]
-        raise InputError(
-            f"{ids.file}, line {ids.new[unknown[0]]}: the model does not know {some(unknown)}. {cure}"
-            + (f" In another letter case, it knows {some(near)}." if near else "")
-        )
+        raise unknown_ids(trained, {name: ids.new[name] for name in unknown}, f"{ids.file}, line", cure)
     return new
-
-
-def _check_kinds(trained: Trained, pairs: np.ndarray, kinds: np.ndarray, ids: _Ids) -> None:
-    if not (learned := trained.kinds_that_pair[tuple(kinds[pairs].T)]).all():
-        pair, names = pairs[learned.argmin()], list(ids.position)
-        reverse = trained.kinds_that_pair[tuple(kinds[pair[::-1]])]
-        raise InputError(
-            f"{ids.file}: the model was trained on no pair of the kinds of {names[pair[0]]!r} and {names[pair[1]]!r}"
-            + (" in this order. Swap the two columns." if reverse else ". Remove such rows.")
-        )

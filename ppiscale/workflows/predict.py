@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from ppiscale.data.readers import Source
 from ppiscale.errors import InputError
+from ppiscale.imports import importing
 from ppiscale.scoring.pairs import score_pairs
 from ppiscale.scoring.trained import FILES, Trained
 from ppiscale.scoring.writing import check_output, write_batches
@@ -53,9 +54,10 @@ def predict(
     return table
 
 
+@importing()
 def load_model(model: str | Path) -> Trained:
     if not str(model).startswith("models:/"):
         return Trained.load(Path(model).expanduser())
-    from ppiscale.registry.store import Store
+    from ppiscale.registry.lookup import Registry
 
-    return Store().load(str(model))
+    return Registry().load(str(model))

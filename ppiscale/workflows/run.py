@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,10 @@ from ppiscale.errors import InputError, some
 from ppiscale.settings.base import hint, read_yaml
 from ppiscale.workflows.options import checked_options
 
+RUNNABLE = (
+    *(name for name in ppiscale.COMMANDS if name not in ("run", "models")),
+    *(f"models {action}" for action in ppiscale.models.ACTIONS),
+)
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
 
@@ -20,19 +25,22 @@ def run(job: str | Path, set: Mapping[str, Any] | None = None) -> Any:
     `set` overrides the file's options, such as `out`, and its settings.
     """
     command, options = read_job(job, set)
-    return getattr(ppiscale, command)(**options)
+    return function_of(command)(**options)
+
+
+def function_of(command: str) -> Callable[..., Any]:
+    return attrgetter(command.replace(" ", "."))(ppiscale)
 
 
 def read_job(job: str | Path, overrides: Mapping[str, Any] | None) -> tuple[str, dict[str, Any]]:
-    given, commands = _expanded(read_yaml(job), job), [name for name in ppiscale.COMMANDS if name != "run"]
-    choice = f"Choose from {some(commands, len(commands))}."
+    given, choice = _expanded(read_yaml(job), job), f"Choose from {some(RUNNABLE, len(RUNNABLE))}."
     if "command" not in given:
         cure = "A sweep's file goes to `ppiscale sweep`." if "space" in given else choice
         raise InputError(f"{job} needs a line such as `command: train`. {cure}")
-    command = str(given.pop("command"))
-    if command not in commands:
-        raise InputError(f"{job}: there is no command {command!r} to run. {hint(command, commands) or choice}")
-    return command, checked_options(getattr(ppiscale, command), given, overrides or {}, f"{job}: {command}")
+    command = " ".join(str(given.pop("command")).split())
+    if command not in RUNNABLE:
+        raise InputError(f"{job}: there is no command {command!r} to run. {hint(command, RUNNABLE) or choice}")
+    return command, checked_options(function_of(command), given, overrides or {}, f"{job}: {command}")
 
 
 def _expanded(value: Any, job: str | Path) -> Any:

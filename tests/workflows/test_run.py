@@ -1,6 +1,5 @@
 import inspect
 import json
-from importlib import import_module
 from pathlib import Path
 from typing import get_type_hints
 
@@ -10,7 +9,8 @@ from click.testing import CliRunner
 
 import ppiscale
 from ppiscale.cli import main
-from ppiscale.workflows.run import read_job
+from ppiscale.cli.run import command_of
+from ppiscale.workflows.run import RUNNABLE, function_of, read_job
 
 
 def job(folder, text):
@@ -73,9 +73,9 @@ def test_a_bad_job_is_exit_2_with_its_cure(tmp_path, monkeypatch, text, message)
     assert [file.name for file in tmp_path.iterdir()] == ["job.yaml"]
 
 
-@pytest.mark.parametrize("name", [name for name in ppiscale.COMMANDS if name != "run"])
+@pytest.mark.parametrize("name", RUNNABLE)
 def test_a_job_can_give_every_option_of_every_command(name):
-    function, command = getattr(ppiscale, name), import_module(f"ppiscale.cli.{name}").command
+    function, command = function_of(name), command_of(name)
     assert {each.name for each in command.params} - {"as_json"} <= set(inspect.signature(function).parameters)
     assert set(inspect.signature(function).parameters) <= set(get_type_hints(function, localns={"pd": pd}))
 
@@ -83,7 +83,7 @@ def test_a_job_can_give_every_option_of_every_command(name):
 @pytest.mark.parametrize("path", sorted(Path(__file__).parents[2].glob("jobs/*.yaml")), ids=lambda path: path.name)
 def test_the_ready_jobs_are_valid(path):
     command, options = read_job(path, None)
-    assert command in ppiscale.COMMANDS
+    assert command in RUNNABLE
     if command == "train":
         from ppiscale.settings.training import TrainSettings
 
