@@ -51,6 +51,13 @@ class Network:
     rows: Rows
     directed: bool
     dropped: dict[str, int] = field(default_factory=dict)  # reason to number of the file's rows
+    # int32 [pairs, 2]: listed as interacting, but dropped for a low score or no layer. They may repeat `rows`.
+    aside: np.ndarray = field(default_factory=lambda: np.empty((0, 2), np.int32))
+
+    @property
+    def listed(self) -> np.ndarray:
+        """int32 [pairs, 2]: all that the file speaks of, which are never drawn as negatives."""
+        return np.concatenate([self.rows.pairs, self.aside])
 
     @property
     def has_own_negatives(self) -> bool:
@@ -67,6 +74,7 @@ class Network:
             kinds=self.kinds[wanted],
             rows=Rows(position[rows.pairs], rows.labels),
             dropped=self.dropped | lost,
+            aside=position[self.aside[wanted[self.aside].all(axis=1)]],
         )
 
 

@@ -27,6 +27,12 @@ def align(parts: dict[int, Network]) -> tuple[np.ndarray, np.ndarray, dict[int, 
     return entities, kinds, aligned
 
 
+def all_aside(parts: dict[int, Network], entities: np.ndarray) -> np.ndarray:
+    """The pairs that any part has set aside, as positions in the aligned `entities`."""
+    pairs = [np.searchsorted(entities, network.entities)[network.aside] for network in parts.values()]
+    return np.concatenate(pairs, dtype=np.int32)
+
+
 def join(parts: dict[int, Network]) -> tuple[Network, np.ndarray]:
     """The whole network, and the part (int8 [rows]) of each of its rows. Parts that share a pair are refused."""
     training = parts[TRAIN]
@@ -44,4 +50,5 @@ def join(parts: dict[int, Network]) -> tuple[Network, np.ndarray]:
     part_of_row = np.repeat(np.array(list(keys), np.int8), [len(part) for part in keys.values()])
     dropped = dict(sum((Counter(network.dropped) for network in parts.values()), Counter[str]()))
     rows = sum(other_rows, first_rows)[order]
-    return Network(entities, kinds, training.layers, rows, training.directed, dropped), part_of_row[order]
+    network = Network(entities, kinds, training.layers, rows, training.directed, dropped, all_aside(parts, entities))
+    return network, part_of_row[order]

@@ -133,7 +133,7 @@ def _negatives(
     rng: np.random.Generator,
 ) -> dict[int, np.ndarray]:
     """Negatives for each part's `edges`."""
-    free = FreePairs(network.rows.pairs, network.directed)
+    free = FreePairs(network.listed, network.directed)
     connected = training.touches(len(network.entities)) if assignment.connected is None else assignment.connected
     groups = (network.kinds.astype(np.int64) * len(PARTS) + assignment.hidden_for) * 2 + connected
     if contract == "random":

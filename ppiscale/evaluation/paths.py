@@ -46,7 +46,7 @@ def _rule(network: Network, view: TrainingView, rng: np.random.Generator) -> dic
     others = rng.permutation(view.train.pairs[~view.train.interacts])[: len(taken)]
     if not len(others):
         groups = network.kinds.astype(np.int64) * 2 + view.connected
-        others = uniform_negatives(taken, groups, FreePairs(network.rows.pairs, view.directed), rng)
+        others = uniform_negatives(taken, groups, FreePairs(network.listed, view.directed), rng)
     counts = walks(Graph.of(rest, view.entities), np.concatenate([taken, others]))
     interacts = np.arange(len(counts)) < len(taken)
     deciles = [np.searchsorted(np.quantile(each, np.arange(1, 10) / 10), each) for each in counts.T]

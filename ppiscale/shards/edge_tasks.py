@@ -4,14 +4,14 @@ A bucket has all rows of its pairs, so it is thinned, split and given negatives 
 """
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ppiscale.data.negatives import Bucket
 from ppiscale.data.network import Network, Rows
-from ppiscale.data.readers.assemble import canonical_rows, roles
+from ppiscale.data.readers.assemble import canonical_rows, ranked, roles
 from ppiscale.data.readers.layers import LayerSets
 from ppiscale.data.spare import spare_negatives
 from ppiscale.data.splits import PARTS, TRAIN, Assignment, assign_around, hide, make_split
@@ -59,8 +59,17 @@ def census(chunks: Chunks, wanted: np.ndarray, chunk: int) -> tuple[np.ndarray, 
 
 def deal(plan: Plan, chunks: Chunks, colours: np.ndarray, chunk: int) -> None:
     ends, tags = chunks.read(chunk)
-    bucket = np.add(*colours.take(ends).T, dtype=np.int32) % plan.buckets
-    plan.scratch.scatter(f"dealt/{chunk}", {"ends": ends, "tag": tags}, bucket, plan.buckets)
+    plan.scratch.scatter(f"dealt/{chunk}", {"ends": ends, "tag": tags}, _bucket_of(plan, colours, ends), plan.buckets)
+
+
+def deal_aside(plan: Plan, entity: np.ndarray, colours: np.ndarray, chunk: int) -> None:
+    """The same for the rows set aside. `entity` (int32) is that of each of their numbers, or -1."""
+    pairs = ranked(plan.scratch.batch(f"read/aside/{chunk}")["ends"].copy(), entity, plan.directed)
+    plan.scratch.scatter(f"aside/{chunk}", {"pair": pairs}, _bucket_of(plan, colours, pairs), plan.buckets)
+
+
+def _bucket_of(plan: Plan, colours: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    return np.add(*colours.take(pairs).T, dtype=np.int32) % plan.buckets
 
 
 def settle(plan: Plan, chunks: Chunks, kept: np.ndarray, met: np.ndarray, bucket: int) -> Settled:
@@ -89,12 +98,17 @@ def _hidden(plan: Plan, bucket: int) -> tuple[np.ndarray, np.random.Generator]:
 
 
 def split(
-    plan: Plan, kinds: np.ndarray, connected: np.ndarray, colours: np.ndarray, negatives: bool, bucket: int
+    plan: Plan, kinds: np.ndarray, connected: np.ndarray, colours: np.ndarray, negatives: bool, aside: int, bucket: int
 ) -> Written:
-    """Draws a bucket's negatives, writes its pairs, and sends each training edge to the shards of both its ends."""
+    """Draws a bucket's negatives, writes its pairs, and sends each training edge to the shards of both its ends.
+
+    `aside` counts the chunks of rows set aside.
+    """
     settled = plan.scratch.batch(f"settled/{bucket}")
     rows = unpacked(settled["pair"], settled["layers"], plan.columns)
     network = Network(np.arange(plan.entities), kinds, (), rows, plan.directed)
+    if aside:
+        network = replace(network, aside=plan.scratch.gather("aside", aside, bucket)["pair"])
     assignment = Assignment(settled["part"], _hidden(plan, bucket)[0], Bucket(bucket, plan.buckets, colours), connected)
     parts = make_split(network, assignment, negatives, plan.rng(1, bucket))
     written = Written({}, Counter(), Counter())

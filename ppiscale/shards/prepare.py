@@ -38,6 +38,7 @@ class _Survey(NamedTuple):
 
     chunks: Chunks
     rows: int
+    aside: list[int]  # the sizes of the chunks of rows set aside
     kept: np.ndarray  # bool [ids]: those that become entities
     met: np.ndarray  # the final tags of the rows between them
     ids: np.ndarray  # str objects [entities]
@@ -70,6 +71,9 @@ def prepare(
 
     with _stage("Split"):
         list(each(partial(edge_tasks.deal, plan, survey.chunks, colours), survey.chunks.count))
+        entity = np.append(np.where(survey.kept, survey.kept.cumsum() - 1, -1), -1).astype(np.int32)
+        entity = entity[assembly.aside_rank(survey.chunks.rank)]
+        list(each(partial(edge_tasks.deal_aside, plan, entity, colours[survey.kept]), len(survey.aside)))
         scratch.remove("read")
         dropped, connected, layer_edges = Counter[str](), np.zeros(plan.entities, bool), np.zeros((2, 1), int)
         for settled in each(partial(edge_tasks.settle, plan, survey.chunks, survey.kept, survey.met), plan.buckets):
@@ -88,10 +92,10 @@ def prepare(
         own_negatives = task != "type" and bool((survey.met & 1).any())  # an odd tag is that of a row labelled 0
         draws = task != "type" and not own_negatives
         files, counts, negatives = dict[str, Stamp](), Counter[str](), Counter[str]()
-        split = partial(edge_tasks.split, plan, survey.kinds, connected, colours[survey.kept], draws)
+        split = partial(edge_tasks.split, plan, survey.kinds, connected, colours[survey.kept], draws, len(survey.aside))
         for written in each(split, plan.buckets):
             files, counts, negatives = files | written.files, counts + written.edges, negatives + written.negatives
-        scratch.remove("settled")
+        scratch.remove("settled", "aside")
     _check_parts(counts, negatives if task != "type" else None, settings.split)
 
     with _stage("Stored the graph"):
@@ -145,7 +149,7 @@ def _survey(
     each: Each,
 ) -> _Survey:
     catalog = vector_tasks.catalog_of(features, settings.embed.id_map)
-    sizes = _spill(stream, assembly, scratch, settings.shard.rows_at_once)
+    sizes, aside = _spill(stream, assembly, scratch, settings.shard.rows_at_once)
     names, _, rank, sets = assembly.finish()
     chunks = Chunks(scratch, len(sizes), rank, sets)
     has_role, met = _census(chunks, np.ones(len(names), bool), each)
@@ -166,12 +170,17 @@ def _survey(
             log.warning("No pair with sequences is left in %s: left out as layers.", some(emptied))
     placement = vector_tasks.Placement(features, catalog, matches, kept[used])
     kinds = placement.kinds if kinds is None else kinds[kept]
-    return _Survey(chunks, sum(sizes), kept, met, names[kept], kinds, placement, int((~matches.found).sum()))
+    return _Survey(chunks, sum(sizes), aside, kept, met, names[kept], kinds, placement, int((~matches.found).sum()))
 
 
-def _spill(stream: EdgeStream, assembly: Assembly, scratch: Folder, rows_at_once: int) -> list[int]:
-    """Writes the rows as numbers, in chunks, and gives their sizes."""
-    sizes: list[int] = []
+def _spill(stream: EdgeStream, assembly: Assembly, scratch: Folder, rows_at_once: int) -> tuple[list[int], list[int]]:
+    """Writes the rows as numbers, in chunks, and gives their sizes. Those set aside have chunks of their own."""
+    sizes, aside = list[int](), list[int]()
+
+    def write_aside() -> None:
+        ends = assembly.aside.drain()
+        scratch.put(f"read/aside/{len(aside)}", [{"ends": ends}])
+        aside.append(len(ends))
 
     def write() -> None:
         ends, tags = assembly.drain()
@@ -182,9 +191,13 @@ def _spill(stream: EdgeStream, assembly: Assembly, scratch: Folder, rows_at_once
         assembly.add(edges)
         if assembly.rows >= max(rows_at_once, 2 * assembly.ids):  # each chunk hashes all known ids again
             write()
+        if assembly.aside.rows >= max(rows_at_once, 2 * len(assembly.aside)):
+            write_aside()
     if assembly.rows:
         write()
-    return sizes
+    if assembly.aside.rows:
+        write_aside()
+    return sizes, aside
 
 
 def _census(chunks: Chunks, wanted: np.ndarray, each: Each) -> tuple[np.ndarray, np.ndarray]:
@@ -195,7 +208,7 @@ def _census(chunks: Chunks, wanted: np.ndarray, each: Each) -> tuple[np.ndarray,
 
 
 def _plan(folder: Folder, settings: ShardCommandSettings, survey: _Survey, columns: int, directed: bool) -> Plan:
-    entities = len(survey.ids)
+    entities, rows = len(survey.ids), survey.rows + sum(survey.aside) // 4  # those set aside take less room
     # Zero-shot leaves no validation pair within the graph, so the teacher sets a second fold aside.
     folds = FOLDS if entities <= MANY_ENTITIES else 1 + (settings.split == "zero-shot")
     return Plan(
@@ -205,7 +218,7 @@ def _plan(folder: Folder, settings: ShardCommandSettings, survey: _Survey, colum
         entities=entities,
         columns=columns,
         directed=directed,
-        buckets=min(-(-survey.rows // settings.shard.rows_at_once), MOST_BUCKETS),
+        buckets=min(-(-rows // settings.shard.rows_at_once), MOST_BUCKETS),
         shards=min(settings.shards or max(-(-survey.rows // ROWS_PER_SHARD), LEAST_SHARDS), entities),
         folds=settings.shard.folds or folds,
     )

@@ -53,6 +53,26 @@ def test_negatives_are_new_distinct_and_like_the_edges(network):
         assert edges == negatives
 
 
+@pytest.mark.parametrize("directed", [False, True])
+def test_rows_below_the_cut_off_are_never_negatives(tmp_path, directed):
+    edges, (features,) = tables("multiplex", rows=6000, entities=120)
+    edges = edges.append_column("score", pa.array(np.random.default_rng(0).random(len(edges))))
+    features = features.slice(3)  # so that the entities are numbered anew
+    settings = {"read.score": "score", "read.min_score": 0.9, "task": "link", "directed": directed}
+    listed = set(zip(edges["source"].to_pylist(), edges["target"].to_pylist(), strict=True))
+    listed |= set() if directed else {pair[::-1] for pair in listed}
+
+    shards = shard(edges, features, out=tmp_path, set=FEW | settings | {"shard.rows_at_once": 700})
+    problem = problem_of(edges, features, **settings)
+    split = problem.split.train + problem.split.val + problem.split.test
+    for ids, rows in (shards.ids(), everything(shards)), (problem.network.entities, split):
+        negatives = set(map(tuple, ids[rows.pairs[~rows.interacts]]))
+        assert len(negatives) == len(rows.edges) > 300
+        assert not negatives & listed
+    assert shards.about.buckets > 1
+    assert not set(map(tuple, problem.network.entities[problem.view().spare])) & listed
+
+
 def test_zero_shot_hides_the_same_entities_in_every_bucket(network):
     shards = network.shards
     seen = shards.connected[whole_part(shards, "test").edges.pairs].all(axis=1).mean()

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from ppiscale.data.network import Network, Rows
+from ppiscale.data.network import Network, Rows, pair_keys, pairs_of
 from ppiscale.data.readers.formats.base import Edges
 from ppiscale.data.readers.ids import Numbering
 from ppiscale.data.readers.layers import NO_LAYER, LayerSets, Tagger
@@ -31,17 +31,20 @@ class Assembly:
         self.notes: list[str] = []
         self._ids, self._tagger = Numbering(), Tagger(name)
         self._batches: Tagged = []
+        self.aside = Numbering()  # apart, so that these rows bring no entity and have no say in its name
 
     def add(self, edges: Edges) -> None:
         self.dropped += edges.dropped
-        self._ids.add(edges.source, edges.target)
         start = self.rows
-        self._batches.append((slice(start, start + len(edges.source.codes)), self._tagger.tags(edges)))
+        self._ids.add(edges.source, edges.target)
+        if edges.aside:
+            self.aside.add(*edges.aside)
+        self._batches.append((slice(start, self.rows), self._tagger.tags(edges)))
 
     @property
     def rows(self) -> int:
         """Those held now."""
-        return self._batches[-1][0].stop if self._batches else 0
+        return self._ids.rows
 
     @property
     def ids(self) -> int:
@@ -65,6 +68,10 @@ class Assembly:
             raise InputError(f"{self.name} has too many entities ({len(names):,}) for so many layers. Split it.")
         return names, ends, rank, sets
 
+    def aside_rank(self, rank: np.ndarray) -> np.ndarray:
+        """What `rank` is for the other rows; -1 for an id that only rows set aside have."""
+        return np.append(rank, np.int32(-1))[self.aside.positions_in(self._ids)]
+
     def network(self, directed: bool, two_kinds: bool) -> Network:
         names, ends, rank, sets = self.finish()
         kinds = self.kinds(names, roles(rank[ends], len(names))) if two_kinds else np.zeros(len(names), np.int8)
@@ -73,7 +80,8 @@ class Assembly:
         if not len(rows):
             raise self.nothing_left()
         used = np.logical_or(*roles(rows.pairs, len(names)))
-        network = Network(names, kinds, layers, rows, directed, dict(sorted(self.dropped.items())))
+        aside = ranked(self.aside.drain(), self.aside_rank(rank), directed)
+        network = Network(names, kinds, layers, rows, directed, dict(sorted(self.dropped.items())), aside)
         return network if used.all() else network.keep(used, "")
 
     def kinds(self, names: np.ndarray, has_role: np.ndarray) -> np.ndarray:
@@ -94,6 +102,15 @@ class Assembly:
         if why := "; ".join(f"{reason}: {count:,}" for reason, count in self.dropped.items()):
             return InputError(f"{self.name} has no pairs left. Rows dropped: {why}. Check it and the read.* settings.")
         return InputError(f"{self.name} has no rows of data. Export or download it again.")
+
+
+def ranked(ends: np.ndarray, rank: np.ndarray, directed: bool) -> np.ndarray:
+    """The distinct pairs of `rank[ends]`, without those that have a -1. `ends` is used up."""
+    keys = ends.reshape(-1).view(np.int64)
+    for rows in _steps(len(keys)):
+        keys[rows] = pair_keys(rank.take(ends[rows]), directed)  # negative if either end is
+    _sort(keys)
+    return pairs_of(_remove(keys, _repeats(keys) | (keys < 0)))
 
 
 def roles(pairs: np.ndarray, entities: int) -> np.ndarray:

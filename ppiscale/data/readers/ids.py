@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ppiscale.data.readers.formats.base import JOIN
-from ppiscale.data.readers.text import Text
+from ppiscale.data.readers.text import Text, numbers
 
 
 class Numbering:
@@ -30,6 +30,17 @@ class Numbering:
         self._waiting_rows += len(source.codes)
         if self._waiting_values > 16 * len(self._known):
             self._flush()
+
+    @property
+    def rows(self) -> int:
+        """Those held now."""
+        return len(self._ends) + self._waiting_rows
+
+    def positions_in(self, other: "Numbering") -> np.ndarray:
+        """int32: from a number given here to the same id's in the finished `other`, or -1."""
+        self._flush()
+        found = pc.index_in(self._known, value_set=other._known)
+        return np.from_dlpack(found.fill_null(numbers(np.array([-1], np.int32))[0]))
 
     def drain(self) -> np.ndarray:
         """Hands over the `ends` of the rows so far, which `finish` will then not have."""

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ppiscale.data.network import Network, Rows, pair_keys, pairs_of
-from ppiscale.data.own_split import align
+from ppiscale.data.own_split import align, all_aside
 from ppiscale.data.readers import Source, read, read_network, read_table
 from ppiscale.data.splits import TEST, TRAIN
 from ppiscale.errors import InputError, some
@@ -65,7 +65,9 @@ def audit_given(
 
     labels = np.concatenate([part.labels for part in reversed(rows.values())])[first]
     part_of_row = np.repeat(np.array(list(rows), np.int8), list(map(len, rows.values())))[::-1][first]
-    network = Network(entities, kinds, (), Rows(pairs_of(unique), labels), split.directed)
+    network = Network(
+        entities, kinds, (), Rows(pairs_of(unique), labels), split.directed, aside=all_aside(networks, entities)
+    )
     judged = None if their_scores is None else leaks.judge_scores(split, their_scores, similar)
     parts = {PART_WORDS[part]: describe(each) for part, each in networks.items()}
     return GivenAudit(network, part_of_row, leaks.verdict(findings, bool(sequences)) + findings, parts, judged)

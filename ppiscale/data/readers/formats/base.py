@@ -28,6 +28,7 @@ class Edges:
     layers: Text | None
     negative: np.ndarray | None  # bool [rows]
     dropped: Counter[str]
+    aside: tuple[Text, Text] | None = None  # the ends of interactions that were dropped for their score or layer
 
 
 def number(cell: str) -> float:
@@ -146,13 +147,14 @@ class Format:
 
     def edges(self, batch: Batch) -> Edges:
         source, target = self.pairs(batch, choose=True)
-        negative = None
+        negative, listed = None, batch.kept.copy()
         if "label" in self.columns:
             labels = batch["label"].each(label, float)
             batch.refuse(
                 np.isnan(labels), "the label {} is neither 0 nor 1. Mend it, or see read.label.", batch["label"]
             )
             negative = labels == 0
+            listed &= ~negative
         if (least := self.settings.min_score) is not None:
             batch.drop(self.scores(batch) < least, f"score below {least:g}")
         if layers := self.layers(batch):
@@ -160,9 +162,10 @@ class Format:
             batch.refuse(missing, "the layer is empty. Fill it in, or set read.layer=none to do without layers.")
         if batch.kept.all():
             return Edges(source, target, layers, negative, batch.dropped)
-        kept = batch.kept
+        kept, listed = batch.kept, listed & ~batch.kept
+        aside = (source[listed], target[listed]) if listed.any() else None
         negative = None if negative is None else negative[kept]
-        return Edges(source[kept], target[kept], layers and layers[kept], negative, batch.dropped)
+        return Edges(source[kept], target[kept], layers and layers[kept], negative, batch.dropped, aside)
 
     def _drop_repeated_headers(self, batch: Batch) -> None:
         """Files joined end to end keep their headers."""
