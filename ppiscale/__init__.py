@@ -9,7 +9,7 @@ from ppiscale.imports import importing
 
 __version__ = "0.2.0"
 
-COMMANDS = ("demo", "inspect", "embed", "train", "predict", "audit", "shard", "sweep", "run", "models")
+COMMANDS = ("demo", "inspect", "embed", "train", "predict", "screen", "audit", "shard", "sweep", "run", "models")
 
 
 def __getattr__(name: str) -> Any:

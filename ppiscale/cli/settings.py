@@ -8,6 +8,7 @@ import click
 SETTINGS = {
     "train": "ppiscale.settings.training:TrainSettings",
     "predict": "ppiscale.settings.prediction:PredictSettings",
+    "screen": "ppiscale.settings.screening:ScreenSettings",
     "embed": "ppiscale.settings.embedding:EmbedCommandSettings",
     "audit": "ppiscale.settings.audit:AuditSettings",
     "sweep": "ppiscale.settings.sweep:SweepSettings",

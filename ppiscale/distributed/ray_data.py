@@ -5,7 +5,9 @@ import pickle
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
+from ppiscale.distributed.cluster import check_workers, cluster
 from ppiscale.errors import InputError
+from ppiscale.settings.engine import EngineSettings
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -44,3 +46,21 @@ def mapped(
         if isinstance(result := pickle.loads(row["result"]), InputError):
             raise result
         yield result
+
+
+def on_actors(work: Callable[[Item], Result], items: Iterable[Item], workers: int, device: str) -> Iterator[Result]:
+    """`mapped`, in a cluster, on actors that each have a GPU or a share of the cores."""
+    check_workers(workers, EngineSettings.model_validate({"device": device}))
+    with cluster(workers):
+        import ray
+
+        from ppiscale.distributed.capacity import room_for
+
+        gpus = int(device == "cuda" or (device == "auto" and room_for(1, 1) > 0))
+        if (room := room_for(1, gpus)) < workers:
+            raise InputError(
+                f"--workers {workers}: the cluster has room for {room}, of a {'GPU' if gpus else 'core'} each."
+            )
+        most = 1 if gpus else max(int(ray.cluster_resources().get("CPU", 0)) // workers, 1)
+        cores = next(cores for cores in range(most, 0, -1) if room_for(cores, gpus) >= workers)
+        yield from mapped(work, items, workers, on_actors=True, num_cpus=cores, num_gpus=gpus)

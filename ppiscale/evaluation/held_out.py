@@ -9,6 +9,7 @@ import numpy as np
 from ppiscale.data.network import Rows
 from ppiscale.evaluation.calibration import Calibration, calibrate
 from ppiscale.evaluation.metrics import metrics_by_seen
+from ppiscale.evaluation.ranking import Ranking
 from ppiscale.models.protocol import TrainingView, targets
 
 
@@ -21,9 +22,18 @@ class Evaluation:
     probability: np.ndarray  # float [rows, outputs]
     ends_seen: np.ndarray  # int [rows]
 
+    @property
+    def share(self) -> float:
+        """Of the pairs that the calibration saw, those that interact."""
+        return float(self.metrics["val"]["interacting"] / self.metrics["val"]["pairs"])
+
 
 def evaluate(
-    score: Callable[[np.ndarray], np.ndarray], view: TrainingView, test: Rows, layers: tuple[str, ...]
+    score: Callable[[np.ndarray], np.ndarray],
+    view: TrainingView,
+    test: Rows,
+    layers: tuple[str, ...],
+    ranking: Ranking | None = None,
 ) -> Evaluation:
     connected, metrics = view.connected, {}
     seen = view.train.touches(view.entities) | connected  # from shards, the view holds only a sample of the edges
@@ -34,4 +44,10 @@ def evaluate(
         probability = calibration.probabilities(log_odds, connected_ends, view.task)
         ends_seen = seen[rows.pairs].sum(axis=1)
         metrics[part] = metrics_by_seen(truth, probability, ends_seen, calibration.thresholds, view.task, layers)
+
+    def any_interaction(pairs: np.ndarray) -> np.ndarray:
+        return calibration.probabilities(score(pairs), connected[pairs].sum(axis=1), view.task)[:, 0]
+
+    if ranking:
+        metrics[part]["screen"] = ranking.figures(any_interaction)
     return Evaluation(calibration, metrics, truth, probability, ends_seen)

@@ -1,13 +1,14 @@
-"""Self-contained HTML pages: no script, no request, and users' text stays text."""
+"""Self-contained HTML pages: they make no request, and users' text stays text."""
 
 import base64
 import io
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jinja2
-import matplotlib
-from matplotlib.figure import Figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#882255", "#999933", "#000000")
 _STYLE: Any = {
@@ -22,8 +23,11 @@ _STYLE: Any = {
 }
 
 
-def picture(draw: Callable[[Figure], None], width: float = 9, height: float = 3.2) -> str:
+def picture(draw: Callable[["Figure"], None], width: float = 9, height: float = 3.2) -> str:
     """What `draw` puts on a figure of that many inches, as the `src` of an image."""
+    import matplotlib  # slow to import, and a screen's page draws for itself
+    from matplotlib.figure import Figure
+
     with matplotlib.rc_context(_STYLE):
         figure, svg = Figure((width, height), layout="constrained"), io.BytesIO()
         draw(figure)

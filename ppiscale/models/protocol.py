@@ -120,6 +120,10 @@ class Model(ABC):
         """float [layers]: the share of its attention that the model gives each layer, if it can tell."""
         return None
 
+    def entity_attention(self) -> np.ndarray | None:
+        """float [entities, layers]: the same for each entity of the view; zeros for one that has no edges."""
+        return None
+
 
 class ArrayModel(Model):
     """A model that keeps all it learns in `state`."""

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from safetensors import SafetensorError
@@ -15,13 +15,17 @@ from ppiscale import __version__
 from ppiscale.errors import InputError
 from ppiscale.evaluation.calibration import Calibration
 from ppiscale.features.entities import EntityFeatures, Space
-from ppiscale.files import write_json
+from ppiscale.files import sha256, write_json
 from ppiscale.models.catalog import model_class
 from ppiscale.models.protocol import Model
 from ppiscale.models.weights import named, part_of
+from ppiscale.scoring.known import KnownPairs
 from ppiscale.settings.training import Task, TrainSettings
 
-FORMAT_VERSION = 2  # version 1 has fewer models and settings, and is read as it is
+if TYPE_CHECKING:
+    import torch
+
+FORMAT_VERSION = 3  # earlier ones have fewer models and settings, and no `share`, `known` or `sha256`
 FILES = DESCRIPTION, ARRAYS = "model.json", "model.safetensors"
 
 
@@ -37,15 +41,20 @@ class Trained:
     features: EntityFeatures | None
     kinds_that_pair: np.ndarray  # bool [2, 2], by the feature spaces of source and target
     synthetic: bool = False
+    share: float | None = None  # of the pairs that it was calibrated on, those that interact
+    known: KnownPairs | None = None
+    digest: str | None = None  # of the arrays that it was loaded from
 
     @property
     def outputs(self) -> list[str]:
         return ["score"] * (self.task != "type") + list(self.layers)
 
-    def scorer(self, features: EntityFeatures | None = None) -> Callable[[np.ndarray], np.ndarray]:
+    def scorer(
+        self, features: EntityFeatures | None = None, device: "torch.device | None" = None
+    ) -> Callable[[np.ndarray], np.ndarray]:
         """From int [pairs, 2] to probabilities [pairs, outputs]. `features`: the model's, then any new ones."""
         features = features or self.features
-        log_odds = self.model.scorer(features)
+        log_odds = self.model.scorer(features) if device is None else self.model.scorer_on(features, device)
         connected = np.pad(self.connected, (0, len(features or self.connected) - len(self.connected)))
         return lambda pairs: self.calibration.probabilities(log_odds(pairs), connected[pairs].sum(axis=1), self.task)
 
@@ -54,12 +63,16 @@ class Trained:
         arrays |= named("network", {"connected": self.connected, "kinds_that_pair": self.kinds_that_pair})
         if self.features:
             arrays |= named("features", {"kinds": self.features.kinds, "vectors": self.features.vectors})
+        if self.known:
+            arrays |= named("known", vars(self.known))
         save_file(arrays, folder / ARRAYS)
         description = {
             "format_version": FORMAT_VERSION,
+            "sha256": sha256(folder / ARRAYS),
             "task": self.task,
             "directed": self.directed,
             "synthetic": self.synthetic,
+            "share": self.share,
             "layers": self.layers,
             "spaces": [asdict(space) for space in self.features.spaces] if self.features else [],
             "settings": self.model.settings.model_dump(mode="json"),
@@ -86,6 +99,9 @@ class Trained:
         described = json.loads((folder / DESCRIPTION).read_bytes())
         if described["format_version"] > FORMAT_VERSION:
             raise InputError(f"The model in {folder} is of a later ppiscale than {__version__}. Upgrade to use it.")
+        digest = sha256(folder / ARRAYS)
+        if described.get("sha256", digest) != digest:
+            raise ValueError(f"{ARRAYS} does not have the SHA-256 that {DESCRIPTION} gives")
         arrays, settings = load_file(folder / ARRAYS), TrainSettings.model_validate(described["settings"])
         if len(described["entities"]) != len(arrays["network.connected"]):
             raise ValueError("its two files are of different models")
@@ -101,4 +117,7 @@ class Trained:
             synthetic=described["synthetic"],
             connected=arrays["network.connected"],
             kinds_that_pair=arrays["network.kinds_that_pair"],
+            share=described.get("share"),
+            known=KnownPairs(**known) if (known := part_of(arrays, "known")) else None,
+            digest=digest,
         )

@@ -13,17 +13,18 @@ from ppiscale.scoring.writing import write_batches
 from ppiscale.settings.training import TrainSettings
 from ppiscale.workflows.predict import predict
 from ppiscale.workflows.problem import Sources
+from ppiscale.workflows.screen import screen
 from ppiscale.workflows.train import run_training
 
-EDGES, SEQUENCES, PAIRS, SCORES = (
-    f"synthetic_{name}" for name in ("edges.tsv", "proteins.fasta", "pairs.tsv", "scores.tsv")
+EDGES, SEQUENCES, PAIRS, SCORES, PARTNERS = (
+    f"synthetic_{name}" for name in ("edges.tsv", "proteins.fasta", "pairs.tsv", "scores.tsv", "partners.tsv")
 )
 REGISTERED = "synthetic-demo"
 SETTINGS = {"embed.encoder": "kmers:3:1024", "cazi.code_width": 32, "cazi.teacher_steps": 80, "cazi.student_steps": 300}
 
 
 def demo(out: str | Path) -> dict[str, Any]:
-    """Trains and registers a model, and scores pairs with proteins that its network lacks. Returns the metrics."""
+    """Trains and registers a model, scores pairs and screens, with new proteins too. Returns the metrics."""
     generated, out = generate(), Path(out).expanduser()
     new = generated.sequences["id"][-3:].combine_chunks()
     touches_new = pc.or_(pc.is_in(generated.edges["source"], new), pc.is_in(generated.edges["target"], new))
@@ -42,4 +43,5 @@ def demo(out: str | Path) -> dict[str, Any]:
         files = {file.name: file.read_bytes() for file in inputs.iterdir()}
         metrics = run_training(sources, TrainSettings.resolve(None, SETTINGS), out, REGISTERED, synthetic=files)
         predict(out, pairs, inputs / SEQUENCES, out=out / SCORES)
+        screen(out, sequences=inputs / SEQUENCES, top=10, out=out / PARTNERS, collect=False)
     return metrics

@@ -20,12 +20,14 @@ from ppiscale.distributed.cluster import check_workers
 from ppiscale.errors import InputError
 from ppiscale.evaluation.held_out import Evaluation, evaluate
 from ppiscale.evaluation.paths import path_analysis
+from ppiscale.evaluation.ranking import Ranking
 from ppiscale.evaluation.training_report import training_report
 from ppiscale.files import write_json
 from ppiscale.models.catalog import model_class
 from ppiscale.models.protocol import Model, TrainingView
 from ppiscale.registry.store import Store, check_name
 from ppiscale.scoring.columns import listed
+from ppiscale.scoring.known import KnownPairs
 from ppiscale.scoring.trained import FILES, Trained
 from ppiscale.scoring.writing import write_batches
 from ppiscale.settings.engine import EngineSettings
@@ -147,8 +149,10 @@ def write_model(
     sizes = ", ".join(f"{len(rows):,} {name}" for name, rows in vars(problem.split).items())
     log.info("Task %s, split %s: %s entities; %s pairs.", problem.task, problem.split_name, f"{view.entities:,}", sizes)
 
+    ranking = Ranking.of(view, problem.split.test, network.kinds)
+
     def evaluation_of(model: Model) -> Evaluation:
-        return evaluate(model.scorer(view.features), view, problem.split.test, problem.layers)
+        return evaluate(model.scorer(view.features), view, problem.split.test, problem.layers, ranking)
 
     model, history = _loaded(settings, fitted) if fitted else _fit(Fit(settings, view, checkpoints / "model"))
     evaluations, attention = {settings.model: evaluation_of(model)}, model.layer_attention()
@@ -162,9 +166,11 @@ def write_model(
         view, stops = problem.view(everything=True), {stage: each.best_step for stage, each in history.items()}
         model, _ = _fit(Fit(settings, view, checkpoints / "refit", stops))
 
+    own, held_out = evaluations[settings.model], view.val if settings.refit else view.val + problem.split.test
     trained = Trained(
-        model, evaluations[settings.model].calibration, problem.task, network.directed, problem.layers,
-        network.entities, view.connected, view.features, kinds_that_pair(view), manifest["synthetic"],
+        model, own.calibration, problem.task, network.directed, problem.layers, network.entities, view.connected,
+        view.features, kinds_that_pair(view), manifest["synthetic"], own.share,
+        KnownPairs.of(view.train, held_out, network.kinds, view.context),
     )  # fmt: skip
     data = {
         "entities": view.entities,

@@ -2,16 +2,20 @@
 
 import json
 import logging
+import operator
 import time
 import uuid
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ppiscale.data.splits import PARTS
 from ppiscale.distributed.cluster import cluster
 from ppiscale.errors import InputError, some
 from ppiscale.evaluation.held_out import Evaluation, evaluate
+from ppiscale.evaluation.ranking import Ranking
 from ppiscale.features.entities import EntityFeatures
 from ppiscale.models.baselines.degree import Degree
 from ppiscale.models.baselines.sequence import Sequence
@@ -19,6 +23,7 @@ from ppiscale.models.cazi.excerpt import Excerpt, most_rows, restricted
 from ppiscale.models.cazi.model import Cazi
 from ppiscale.models.protocol import Model
 from ppiscale.registry.store import Store as Registry
+from ppiscale.scoring.known import MOST_KNOWN, KnownPairs
 from ppiscale.scoring.trained import FILES, Trained
 from ppiscale.settings.base import flatten
 from ppiscale.settings.training import TrainSettings
@@ -111,16 +116,15 @@ def _finish(fit: ShardedFit, fitted: Fitted, folder: OutputFolder, started: floa
     excerpt, evaluations = _evaluate(model, fit.store, layers)
     trained = Trained(
         model, evaluations["cazi"].calibration, about.task, about.directed, layers, shards.ids(), shards.connected,
-        features, kinds_that_pair(excerpt),
+        features, kinds_that_pair(excerpt), share=evaluations["cazi"].share, known=_known(shards),
     )  # fmt: skip
-    rows = {part: about.edges[part] + about.negatives[part] for part in about.edges}
-    sampled = len(excerpt.train.edges) < about.edges["train"] or max(rows["val"], rows["test"]) > most_rows(shards)
+    sampled = _is_sample(excerpt, shards)
     data = {
         "entities": about.entities,
         "pairs": sum(about.edges.values()),
         "directed": about.directed,
         "own_negatives": about.own_negatives,
-        "training_pairs": rows["train"],
+        "training_pairs": about.edges["train"] + about.negatives["train"],
         "dropped": about.dropped,
         "without_sequence": about.without_vector,
         "shards": about.shards,
@@ -134,6 +138,19 @@ def _finish(fit: ShardedFit, fitted: Fitted, folder: OutputFolder, started: floa
         )  # fmt: skip
 
 
+def _known(shards: Shards) -> KnownPairs | None:
+    if sum(shards.about.edges.values()) > MOST_KNOWN:
+        return None
+    train, val, test = (reduce(operator.add, (rows.edges for rows in shards.pairs(part))) for part in PARTS)
+    return KnownPairs.of(train, val + test, shards.kinds)
+
+
+def _is_sample(excerpt: Excerpt, shards: Shards) -> bool:
+    about = shards.about
+    held_out = max(about.edges[part] + about.negatives[part] for part in ("val", "test"))
+    return len(excerpt.train.edges) < about.edges["train"] or held_out > most_rows(shards)
+
+
 def _evaluate(model: Cazi, store: Store, layers: tuple[str, ...]) -> tuple[Excerpt, dict[str, Evaluation]]:
     """The excerpt holds all that the model reads for its pairs, so their scores are those of the saved model."""
     settings, test = model.settings, store.shards.sample("test", most_rows(store.shards))
@@ -142,8 +159,10 @@ def _evaluate(model: Cazi, store: Store, layers: tuple[str, ...]) -> tuple[Excer
     degree.fit_counts(store.places(excerpt.chosen, WHOLE).degrees, excerpt)
     sequence.fit(excerpt, Loop(alone.engine, settings.seed))
     models: dict[str, Model] = {"cazi": Cazi(settings).load(restricted(model.state, excerpt.chosen))}
+    test, kinds = excerpt.renumbered(test), store.shards.kinds[excerpt.chosen]
+    ranking = None if _is_sample(excerpt, store.shards) else Ranking.of(excerpt, test, kinds)
     return excerpt, {
-        name: evaluate(each.scorer(excerpt.features), excerpt, excerpt.renumbered(test), layers)
+        name: evaluate(each.scorer(excerpt.features), excerpt, test, layers, ranking)
         for name, each in (models | {"degree": degree, "sequence": sequence}).items()
     }
 

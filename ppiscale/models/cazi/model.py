@@ -3,14 +3,15 @@
 from dataclasses import replace
 
 import numpy as np
+import torch
 
 from ppiscale.data.network import Rows
 from ppiscale.features.entities import EntityFeatures
 from ppiscale.models.cazi.head import Shape
-from ppiscale.models.cazi.scorer import Scorer
+from ppiscale.models.cazi.scorer import CPU, Scorer
 from ppiscale.models.linear import SequenceCode
 from ppiscale.models.protocol import ArrayModel, Trainer, TrainingView
-from ppiscale.models.weights import named, part_of
+from ppiscale.models.weights import named
 from ppiscale.settings.cazi import CaziSettings
 from ppiscale.settings.training import Task
 
@@ -19,7 +20,7 @@ class Cazi(ArrayModel):
     new_basis = "student"
 
     def fit(self, view: TrainingView, trainer: Trainer) -> None:
-        from ppiscale.models.cazi.fitting import fit  # scoring needs neither Numba nor PyG
+        from ppiscale.models.cazi.fitting import fit  # scoring does without Numba
         from ppiscale.models.cazi.memory import Load, checked_plan
 
         view, code, shape = coded(view, self.settings.cazi)
@@ -29,13 +30,18 @@ class Cazi(ArrayModel):
         self.state |= named("code", vars(code)) | {"shape": shape.save()}
 
     def scorer(self, features: EntityFeatures | None) -> Scorer:
+        return self.scorer_on(features, CPU)
+
+    def scorer_on(self, features: EntityFeatures | None, device: torch.device) -> Scorer:
         assert features is not None
-        shape = Shape.load(self.state["shape"])
-        return Scorer(self.state, self.settings.cazi, shape, SequenceCode(**part_of(self.state, "code"))(features))
+        return Scorer(self.state, self.settings.cazi, features, device)
 
     def layer_attention(self) -> np.ndarray | None:
         attention = self.state["attention"]
         return attention.sum(axis=0) / attention.sum() if attention.shape[1] > 1 else None
+
+    def entity_attention(self) -> np.ndarray | None:
+        return self.state["attention"] if self.state["attention"].shape[1] > 1 else None
 
 
 def coded(view: TrainingView, cazi: CaziSettings) -> tuple[TrainingView, SequenceCode, Shape]:

@@ -1,64 +1,109 @@
-"""Scores pairs from a fitted model's arrays, with each entity's part computed once."""
+"""Scores pairs from a fitted model's arrays. An entity's part is computed once, when a pair first needs it."""
+
+from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
+from ppiscale.features.entities import EntityFeatures
 from ppiscale.models.cazi.head import PairHead, Shape
-from ppiscale.models.cazi.student import Student
-from ppiscale.models.cazi.surroundings import ROLES, Lookalikes, Surroundings
-from ppiscale.models.linear import KernelRidge
+from ppiscale.models.cazi.student import END_WIDTH, Student
+from ppiscale.models.cazi.surroundings import ENTITIES_AT_ONCE, ROLES, End, Surroundings, closest
+from ppiscale.models.linear import KernelRidge, SequenceCode
 from ppiscale.models.protocol import State
 from ppiscale.models.weights import part_of, seeded, with_weights
 from ppiscale.settings.cazi import CaziSettings
 
-PAIRS_AT_ONCE = 2048  # so that a batch stays in the processor's cache
+PAIRS_AT_ONCE = {"cpu": 2048, "cuda": 1 << 17}  # on a CPU, a batch stays in the cache
+CPU = torch.device("cpu")
 
 
 class Scorer:
     """A pair whose ends both have training edges goes to the teacher's head; any other, to the student's."""
 
-    def __init__(self, state: State, cazi: CaziSettings, shape: Shape, codes: np.ndarray) -> None:
-        """`codes`: of the fitted entities, then of new ones."""
-        self._shape, self._codes = shape, torch.from_numpy(codes)
+    def __init__(self, state: State, cazi: CaziSettings, features: EntityFeatures, device: torch.device = CPU) -> None:
+        """`features`: of the fitted entities, then of new ones."""
+        self.shape, self._state, self._cazi, self._features = Shape.load(state["shape"]), state, cazi, features
         with seeded(0):
-            head = with_weights(PairHead(cazi, shape, cazi.latent), state, "head")
-            student = with_weights(Student(cazi, shape), state, "student")
+            head = with_weights(PairHead(cazi, self.shape, cazi.latent), state, "head").to(device)
+            self._student = with_weights(Student(cazi, self.shape), state, "student").to(device)
 
         def for_all(name: str, axis: int = 0) -> Tensor:
             """With zeros for the new entities."""
-            padding = [(0, (len(codes) - size) * (at == axis)) for at, size in enumerate(state[name].shape)]
-            return torch.from_numpy(np.pad(state[name], padding))
+            padding = [(0, (len(features) - size) * (at == axis)) for at, size in enumerate(state[name].shape)]
+            return torch.from_numpy(np.pad(state[name], padding)).to(device)
 
-        accounts, connected = for_all("accounts"), for_all("around.connected")
-        new, inputs, guesses = ~connected, codes[~connected.numpy()], torch.zeros_like(accounts)
-        if cazi.student == "kernel":
-            inputs = KernelRidge(**part_of(state, "ridge"))(inputs)
-        guesses[new] = student.guess(torch.from_numpy(inputs))
-        vectors, profile = student.ends(guesses, accounts, new)
-        candidates = for_all("candidates") if "candidates" in state else connected  # from shards, only some
-        positions, lookalikes = for_all("around.positions", 1), Lookalikes(self._codes, candidates, new & cazi.paths)
-        partners = for_all("around.partners", axis=1)
-        alone = new & ~partners.any((0, 2))  # the others have partners in the context
-        for role in positions:
-            role[alone] = lookalikes.mean(role, alone)
-        self._around = Surroundings(
-            connected=connected,
-            profile=profile,
-            partners=partners,
-            positions=positions,
-            path_weights=torch.tensor(state["around.path_weights"]),
+        def blank(width: int) -> Tensor:
+            return torch.empty(len(features), width, device=device)
+
+        self._accounts, self._codes, self._vectors = for_all("accounts"), blank(self.shape.code), blank(END_WIDTH + 1)
+        self._coded, self._described = torch.zeros(2, len(features), dtype=torch.bool, device=device)
+        self.around = Surroundings(
+            connected=for_all("around.connected"),
+            profile=blank(self.shape.profile(cazi)),
+            partners=for_all("around.partners", axis=1),
+            positions=for_all("around.positions", axis=1),
+            path_weights=torch.tensor(state["around.path_weights"], device=device),
         )
-        self._routes = {True: (head, accounts[:, : cazi.latent]), False: (student.head, vectors)}
+        # From shards, only some of the connected entities may be lookalikes.
+        self._candidates = for_all("candidates") if "candidates" in state else self.around.connected
+        self._routes = {True: (head, self._accounts[:, : cazi.latent]), False: (self._student.head, self._vectors)}
 
     def __call__(self, pairs: np.ndarray) -> np.ndarray:
-        ends = torch.from_numpy((pairs if self._shape.directed else np.sort(pairs, axis=1)).astype(np.int64))
-        log_odds, both = torch.empty(len(ends), self._shape.outputs), self._around.connected[ends].all(1)
-        for route, (head, vectors) in self._routes.items():
-            for rows in (both == route).nonzero()[:, 0].split(PAIRS_AT_ONCE):
-                source, target = (
-                    self._around.known(vectors.index_select(0, end), self._codes, end, role)
-                    for role, end in zip(ROLES, ends[rows].T, strict=True)
-                )
-                log_odds[rows] = head.log_odds(head(source, target, self._around.path_weights))
-        return log_odds.numpy()
+        ordered = pairs if self.shape.directed else np.sort(pairs, axis=1)
+        ends = torch.from_numpy(ordered.astype(np.int64)).to(self._codes.device)
+        self.describe(ends)
+        log_odds, both = self._codes.new_empty(len(ends), self.shape.outputs), self.around.connected[ends].all(1)
+        for route in self._routes:
+            for rows in (both == route).nonzero()[:, 0].split(PAIRS_AT_ONCE[ends.device.type]):
+                log_odds[rows] = self.log_odds(route, ends[rows])
+        return log_odds.cpu().numpy()
+
+    def log_odds(self, taught: bool, ends: Tensor) -> Tensor:
+        """By the teacher's head or the student's, for int64 [pairs, 2] of described entities."""
+        source, target = (self.end(taught, end, role) for role, end in zip(ROLES, ends.T, strict=True))
+        head = self._routes[taught][0]
+        return head.log_odds(head(source, target, self.around.path_weights))
+
+    def end(self, taught: bool, entities: Tensor, role: int) -> End:
+        return self.around.known(self._routes[taught][1].index_select(0, entities), self._codes, entities, role)
+
+    def describe(self, entities: Tensor) -> None:
+        """Computes the parts of those that have none yet."""
+        around = self.around
+        for some in _first_met(entities, self._described):
+            self._encode(some)
+            new, accounts = ~around.connected[some], self._accounts[some]
+            inputs, guesses = self._codes[some[new]], torch.zeros_like(accounts)
+            if self._cazi.student == "kernel":
+                inputs = torch.from_numpy(KernelRidge(**part_of(self._state, "ridge"))(inputs.cpu().numpy()))
+            guesses[new] = self._student.guess(inputs.to(accounts.device))
+            self._vectors[some], around.profile[some] = self._student.ends(guesses, accounts, new)
+            alone = some[new & ~around.partners[:, some].any((0, 2))]  # the others have partners in the context
+            if self._cazi.paths and len(alone):
+                known, unit = self._known
+                nearest, weights = closest(F.normalize(self._codes[alone]) @ unit)
+                for role in around.positions:
+                    role[alone] = F.embedding_bag(known[nearest], role, per_sample_weights=weights, mode="sum")
+
+    def _encode(self, entities: Tensor) -> None:
+        code = SequenceCode(**part_of(self._state, "code"))
+        for some in _first_met(entities, self._coded):
+            self._codes[some] = torch.from_numpy(code(self._features[some.cpu().numpy()])).to(some.device)
+
+    @cached_property
+    def _known(self) -> tuple[Tensor, Tensor]:
+        """The entities that may be lookalikes, and their codes as unit columns."""
+        self._encode(known := self._candidates.nonzero()[:, 0])
+        return known, F.normalize(self._codes[known]).T
+
+
+def _first_met(entities: Tensor, met: Tensor) -> Iterator[Tensor]:
+    """In batches, those not yet marked in `met` (bool [entities]). Each is marked once it has been dealt with."""
+    if len(fresh := entities[~met[entities]].unique()):
+        for some in fresh.split(ENTITIES_AT_ONCE):
+            yield some
+            met[some] = True

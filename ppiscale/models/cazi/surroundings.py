@@ -22,6 +22,14 @@ class End(NamedTuple):
     position: Tensor  # [pairs, rank]
 
 
+def closest(cosines: Tensor) -> tuple[Tensor, Tensor]:
+    """From [entities, candidates], the columns of each entity's lookalikes and their weights."""
+    cosine, at = cosines.topk(min(LOOKALIKES + 1, cosines.shape[1]))
+    # The last one's weight is taken off all, so that it does not matter which of near-equals made the cut.
+    closeness = (SHARPNESS * (cosine - 1)).exp()
+    return at, F.normalize(closeness - closeness[:, -1:], p=1, eps=1e-5)
+
+
 class Lookalikes(Data):
     """For each entity, the connected others with the nearest sequences."""
 
@@ -34,10 +42,8 @@ class Lookalikes(Data):
         count, known = min(LOOKALIKES + 1, len(candidates)), unit[candidates].T
         nearest, weights = torch.zeros(len(codes), count, dtype=torch.int64), torch.zeros(len(codes), count)
         for some in of.nonzero()[:, 0].split(ENTITIES_AT_ONCE):
-            cosine, at = (unit[some] @ known).masked_fill_(some[:, None] == candidates, -1).topk(count)
-            # The last one's weight is taken off all, so that it does not matter which of near-equals made the cut.
-            closeness = (SHARPNESS * (cosine - 1)).exp()
-            nearest[some], weights[some] = candidates[at], F.normalize(closeness - closeness[:, -1:], p=1, eps=1e-5)
+            at, weights[some] = closest((unit[some] @ known).masked_fill_(some[:, None] == candidates, -1))
+            nearest[some] = candidates[at]
         super().__init__(nearest=nearest, weights=weights)
 
     def mean(self, values: Tensor, of: Tensor) -> Tensor:

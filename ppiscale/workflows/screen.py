@@ -1,0 +1,248 @@
+"""`screen`: each query's best partners among all candidates."""
+
+import hashlib
+import json
+import logging
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from tqdm import tqdm
+
+from ppiscale.data.readers import Source, read_network
+from ppiscale.data.sequences import read_sequences
+from ppiscale.distributed.cluster import check_workers
+from ppiscale.errors import InputError, some
+from ppiscale.features.catalog import read_vectors
+from ppiscale.files import whole
+from ppiscale.models.device import uses_gpu
+from ppiscale.scoring.prevalence import odds_ratio
+from ppiscale.scoring.trained import FILES, Trained
+from ppiscale.scoring.writing import check_output, write_batches
+from ppiscale.screening.lists import Records, read_list
+from ppiscale.screening.marks import Marks
+from ppiscale.screening.networks import MOST_EDGES, network_format, write_network
+from ppiscale.screening.parts import Parts, resumed
+from ppiscale.screening.recall import Plan, plan_for
+from ppiscale.screening.report import screen_report
+from ppiscale.screening.scope import scope_of
+from ppiscale.screening.search import Hits, Search
+from ppiscale.screening.table import HitColumns
+from ppiscale.settings.base import hint
+from ppiscale.settings.engine import EngineSettings
+from ppiscale.settings.screening import ScreenSettings
+from ppiscale.workflows.arguments import several
+from ppiscale.workflows.predict import load_model
+
+log = logging.getLogger(__name__)
+
+QUERIES_PER_TASK = 512
+MODEL_FOLDER = (*FILES, "manifest.json", "metrics.json", "split.parquet", "without_sequence.tsv")
+
+
+def screen(
+    model: str | Path,
+    queries: Source | list[str] | None = None,
+    sequences: Source | Sequence[Source] | None = None,
+    features: Source | Sequence[Source] | None = None,
+    *,
+    top: int | None = None,
+    out: str | Path | Sequence[str | Path] | None = None,
+    targets: Source | list[str] | None = None,
+    structures: str | Path | None = None,
+    layer: str | None = None,
+    incoming: bool | None = None,
+    exclude_known: bool | None = None,
+    known: Source | None = None,
+    prevalence: float | None = None,
+    exact: bool | None = None,
+    explain: bool | None = None,
+    report: bool | None = None,
+    workers: int | None = None,
+    config: str | Path | None = None,
+    set: Mapping[str, Any] | None = None,
+    collect: bool = True,
+) -> Any:
+    """A table of each query's `top` partners, best first, also written to each `out` with a report beside the first.
+
+    Its schema's metadata has a summary, with the measured recall, as JSON under `screen`. With `collect=False` the
+    rows only stream to `out`, and that summary is returned.
+    """
+    options = dict(
+        top=top, layer=layer, incoming=incoming, exclude_known=exclude_known, prevalence=prevalence, exact=exact,
+        explain=explain, report=report, workers=workers,
+    )  # fmt: skip
+    settings, sequences, features = ScreenSettings.resolve(config, set, options), several(sequences), several(features)
+    files = [Path(each).expanduser().resolve() for each in dict.fromkeys(several(out))]
+    page = _report_beside(files[0]) if files and settings.report else None
+    inputs = [queries, targets, known, *sequences, *features, config, settings.embed.id_map]
+    for file in filter(None, [*files, page]):
+        check_output(file, [*inputs, *(Path(model, name) for name in MODEL_FOLDER)])
+    if not files and not collect:
+        raise InputError("With collect=False the partners go only to `out`. Name a file.")
+    engine = _engine(settings)
+
+    trained = load_model(model)
+    output, odds = _ranked_output(trained, settings), odds_ratio(trained, settings.prevalence)
+    more = None if known is None else read_network(known, settings.read, trained.directed)
+    if settings.exclude_known and more is None and trained.known is None:
+        raise InputError(
+            "--exclude-known needs the training edges, and this model is too old or too large to hold them. "
+            "Give them with --known."
+        )
+    asked, offered = (
+        None if source is None else read_list(source, what, settings)
+        for source, what in ((queries, "queries"), (targets, "targets"))
+    )
+    proteome: list[Records] = [
+        *(read_sequences(each, settings.embed.molecule) for each in sequences),
+        *map(read_vectors, features),
+    ]
+    scope = scope_of(trained, asked, offered, proteome, settings, structures)
+    del proteome, asked, offered
+    if any(map(network_format, files)) and (rows := np.minimum(scope.choices, settings.top).sum()) > MOST_EDGES:
+        raise InputError(
+            f"That is {rows:,} edges, and a network file may have {MOST_EDGES:,}. Lower --top, or write a table."
+        )
+    marks = Marks(trained, scope.ids, settings.layer, more)
+    excluded = marks.matrix(settings.incoming) if settings.exclude_known else None
+    search = Search(trained, scope, settings.top, output, odds, settings.incoming, excluded, engine)
+    columns = HitColumns(search, marks, settings.explain)
+
+    with ExitStack() as stack:
+        if files:
+            parts = stack.enter_context(resumed(files[0], _job(search, settings)))
+        else:
+            parts = Parts(Path(stack.enter_context(tempfile.TemporaryDirectory())))
+        summary = {"model": str(model), **_find(search, settings, parts), "report": page and str(page)}
+        _write(files, page, search, parts, columns, summary)
+        if not collect:
+            return summary
+        table = pa.Table.from_batches(columns(hits).joined() for hits in parts)
+        return table.replace_schema_metadata({"screen": json.dumps(summary)})
+
+
+def _report_beside(file: Path) -> Path:
+    name = file.stem if file.suffix.lower() in (".gz", ".bz2", ".xz", ".zst") else file.name
+    return file.with_name(f"{Path(name).stem}.report.html")
+
+
+def _engine(settings: ScreenSettings) -> EngineSettings:
+    """Where this process computes. One that only sends the work to a cluster needs no GPU of its own."""
+    engine = EngineSettings(device=settings.device)
+    if settings.workers == 1:
+        uses_gpu(engine)
+        return engine
+    check_workers(settings.workers, engine)
+    return engine if settings.device == "cpu" else EngineSettings()
+
+
+def _ranked_output(trained: Trained, settings: ScreenSettings) -> int:
+    layer, layers = settings.layer, trained.layers
+    if trained.synthetic:
+        log.info("This model was trained on synthetic data.")
+    if settings.incoming and not trained.directed:
+        raise InputError("--incoming is for a directed model, and this one is not. Leave it out.")
+    if layer is not None and layer not in layers:
+        cure = hint(layer, layers) or f"It has {some(layers, 20)}." if layers else "It has none: leave --layer out."
+        raise InputError(f"The model has no layer {layer!r}. {cure}")
+    if trained.task == "type":
+        fact = "A model of --task type tells how a pair interacts if it does, and not whether."
+        if layer is None:
+            raise InputError(
+                f"{fact} Train with --task multiplex, or rank by one type with --layer: {some(layers, 20)}."
+            )
+        log.warning(fact)
+    return 0 if layer is None else trained.outputs.index(layer)
+
+
+def _job(search: Search, settings: ScreenSettings) -> dict[str, Any]:
+    """What decides the hits."""
+
+    def digest(*values: Any) -> str:
+        return hashlib.sha256(json.dumps(values).encode()).hexdigest()
+
+    scope, excluded, own = search.scope, search.excluded, len(search.trained.entities)
+    new = scope.features[own:] if scope.features else None
+    return settings.model_dump(include={"top", "layer", "incoming", "prevalence", "exact", "recall"}) | {
+        "model": search.trained.digest,
+        "queries": digest(scope.queries.tolist()),
+        "candidates": digest(scope.candidates.tolist()),
+        "entities": digest(scope.ids),
+        "sequences": digest(None if new is None or new.residues is None else new.residues.tolist()),
+        "vectors": hashlib.sha256(np.ascontiguousarray(new.vectors).data).hexdigest() if new else None,
+        "known": None if excluded is None else digest(excluded.indptr.tolist(), excluded.indices.tolist()),
+    }
+
+
+def _find(search: Search, settings: ScreenSettings, parts: Parts) -> dict[str, Any]:
+    """Completes the parts, and returns the summary."""
+    scope = search.scope
+    queries, pairs = len(scope.queries), int(scope.choices.sum())
+    new = int((scope.candidates >= len(search.trained.entities)).sum())
+    log.info(
+        "Screening %s queries against %s candidates, %s of them new to the model.",
+        *(f"{n:,}" for n in (queries, len(scope.candidates), new)),
+    )
+    if parts.done:
+        log.info("Resuming after %s queries.", f"{parts.done:,}")
+    plan = plan_for(search, settings)
+    if plan.recall is not None:
+        log.info("On %d queries, the first stage finds %.2f%% of the exact best.", plan.sample, 100 * plan.recall)
+    with tqdm(
+        desc="Screening", total=queries, initial=parts.done, unit=" queries", disable=None, delay=1, leave=False
+    ) as bar:
+        for hits in _hits(search, scope.queries[parts.done :], plan, settings):
+            parts.add(hits)
+            bar.update(hits.queries)
+    return {
+        "queries": queries,
+        "candidates": len(scope.candidates),
+        "pairs": pairs,
+        "rows": parts.rows,
+        **settings.model_dump(include={"top", "layer", "incoming", "exclude_known", "prevalence"}),
+        "first_stage": plan._asdict() if plan.step else None,
+    }
+
+
+def _hits(search: Search, queries: np.ndarray, plan: Plan, settings: ScreenSettings) -> Iterator[Hits]:
+    if not len(queries):
+        return
+    if settings.workers == 1:
+        yield from search.hits(queries, plan.step)
+        return
+    from ppiscale.distributed.ray_data import on_actors
+
+    tasks = np.array_split(queries, min(max(len(queries) // QUERIES_PER_TASK, 2 * settings.workers), len(queries)))
+    for found in on_actors(partial(_all_hits, replace(search), plan.step), tasks, settings.workers, settings.device):
+        yield from found
+
+
+def _all_hits(search: Search, step: int, queries: np.ndarray) -> list[Hits]:
+    return list(search.hits(queries, step))
+
+
+def _write(
+    files: list[Path], page: Path | None, search: Search, parts: Parts, columns: HitColumns, summary: dict[str, Any]
+) -> None:
+    """Nothing appears before all is written."""
+    if not parts.rows:
+        parts.discard()
+        raise InputError("Every candidate is a known partner, so --exclude-known leaves none. Leave it out.")
+    with ExitStack() as stack:
+        for file in files:
+            scratch = stack.enter_context(whole(file))
+            if network_format(file):
+                write_network(scratch, search, parts, columns)
+            else:
+                write_batches(scratch, (columns(hits).joined() for hits in parts))
+        if page:
+            stack.enter_context(whole(page)).write_text(
+                screen_report(search, parts, columns, summary), encoding="utf-8"
+            )
