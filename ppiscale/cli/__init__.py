@@ -1,5 +1,7 @@
 """Argument parsing and printing: one module per command, each a thin call of the Python function of its name."""
 
+import atexit
+import gc
 import logging
 from importlib import import_module
 from typing import Any
@@ -30,6 +32,7 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, help=ppiscale.__doc__, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(ppiscale.__version__)
 def main() -> None:
+    atexit.register(gc.freeze)  # or Python searches all of torch for cycles before it exits
     log = logging.getLogger("ppiscale")
     log.setLevel(logging.INFO)
     log.handlers, log.propagate = [logging.StreamHandler()], False

@@ -15,6 +15,7 @@ from ppiscale.cli.options import config_option, features_option, sequences_optio
 @features_option
 @structures_option
 @click.option("--out", required=True, metavar="F.tsv", help="Where the scores go: .tsv, .csv or .parquet.")
+@click.option("--prevalence", type=float, metavar="SHARE", help="The share expected to interact, such as 0.001.")
 @click.option("--explain", is_flag=True, default=None, help="Add the paths behind each score of an l3 model.")
 @config_option
 @set_option

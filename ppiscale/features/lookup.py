@@ -37,7 +37,7 @@ class _Inputs:
     def __init__(
         self,
         sequences: Sequence[Source | Sequences],
-        features: Sequence[Source],
+        features: Sequence[Source | Vectors],
         settings: EmbedSettings,
         spaces: tuple[Space, ...] | None,
         wanted: Wanted = _VECTORS,
@@ -48,7 +48,7 @@ class _Inputs:
         self._settings, self._spaces = settings, spaces
         texts = _read(sequences, settings)
         self.proteins = None if wanted.reads == "vectors" else Proteins(texts, wanted, settings)
-        ready = [read_vectors(source) for source in features]
+        ready = [each if isinstance(each, Vectors) else read_vectors(each) for each in features]
         if self.proteins and ready:  # The sequences are for the model, and the vectors for the baselines beside it.
             texts = []
         molecules = {each.molecule: each.file for each in texts}
@@ -100,7 +100,7 @@ class _Inputs:
 def find_features(
     ids: np.ndarray,
     sequences: Sequence[Source | Sequences],
-    features: Sequence[Source],
+    features: Sequence[Source | Vectors],
     settings: EmbedSettings,
     spaces: tuple[Space, ...] | None = None,
     opened: dict[Molecule, Encoder] | None = None,

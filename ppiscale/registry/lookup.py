@@ -77,7 +77,7 @@ class Registry:
                 f"There is no registry at {self._store} yet. Name your lab's with MLFLOW_TRACKING_URI, or add a model "
                 "with `ppiscale train --register NAME`."
             )
-        with self._store.reached(must_exist=True) as client:
+        with self._store.lookup() as client:
             yield client
 
     def _model(self, client: Any, name: str) -> Any:

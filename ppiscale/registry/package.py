@@ -10,13 +10,12 @@ from typing import Any
 
 import ppiscale
 from ppiscale.errors import InputError
-from ppiscale.files import sha256, write_json
 from ppiscale.scoring.trained import DESCRIPTION, FILES, Trained
 from ppiscale.settings.base import flatten
 from ppiscale.settings.prediction import ServeSettings
 
 DATA = "data/ppiscale"  # where MLflow puts the model's files
-_CHECKSUMS = "sha256.json"
+_NOT_FOR_REQUESTS = {"id_map", "language_model", "max_missing"}
 _ONLY_FOR_TRAINING = {"deepspeed", "optuna", "ray"}
 
 
@@ -26,7 +25,8 @@ def save_package(folder: Path, out: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*input example")
         (data := Path(scratch, Path(DATA).name)).mkdir()
-        write_json(data / _CHECKSUMS, {name: sha256(Path(shutil.copy(folder / name, data))) for name in FILES})
+        for name in FILES:
+            shutil.copy(folder / name, data)
         mlflow.pyfunc.save_model(
             out,
             loader_module="ppiscale.registry.pyfunc",
@@ -34,22 +34,14 @@ def save_package(folder: Path, out: Path) -> None:
             code_paths=[str(Path(ppiscale.__file__).parent)],  # not a requirement: that name on PyPI could be anyone's
             signature=_signature(json.loads((data / DESCRIPTION).read_bytes())),
             pip_requirements=_requirements(),
-            model_config=dict(flatten(ServeSettings().model_dump(mode="json"))),
+            model_config=dict(flatten(ServeSettings().model_dump(mode="json", exclude={"embed": _NOT_FOR_REQUESTS}))),
         )
 
 
 def open_package(data: Path, name: str) -> Trained:
     """The model in a package's `DATA`. Messages call it `name`."""
-    try:
-        # Versions registered by release 0.2 have no checksums.
-        digests = dict(json.loads((data / _CHECKSUMS).read_bytes())) if (data / _CHECKSUMS).exists() else {}
-        changed = [file for file in FILES if digests and sha256(data / file) != digests[file]]
-    except (OSError, ValueError, LookupError, TypeError):
-        changed = [_CHECKSUMS]
-    if changed := [file for file in FILES if not (data / file).exists()] or changed:
-        raise InputError(
-            f"The model in {name} is damaged: {changed[0]} is not as it was registered. Use another version."
-        )
+    if missing := [file for file in FILES if not (data / file).exists()]:
+        raise InputError(f"The model in {name} is damaged: it has no {missing[0]}. Use another version.")
     try:
         return Trained.load(data)
     except InputError as error:
@@ -58,7 +50,7 @@ def open_package(data: Path, name: str) -> Trained:
 
 def _signature(described: dict[str, Any]) -> Any:
     from mlflow.models import ModelSignature
-    from mlflow.types import ColSpec, Schema
+    from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
     inputs = ["source", "target"] + ["source_sequence", "target_sequence"] * bool(described["spaces"])
     outputs = dict.fromkeys(["source", "target"], "string")
@@ -68,6 +60,7 @@ def _signature(described: dict[str, Any]) -> Any:
     return ModelSignature(
         Schema([ColSpec("string", name, required=not described["spaces"]) for name in inputs]),
         Schema([ColSpec(kind, name) for name, kind in outputs.items()]),
+        ParamSchema([ParamSpec("prevalence", "double", None)]),
     )
 
 

@@ -1,5 +1,6 @@
 """What `mlflow.pyfunc.load_model` and `mlflow models serve` make of a registered model."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +23,14 @@ class _Predictor:
     def __init__(self, service: Service) -> None:
         self._service = service
 
-    def predict(self, pairs: pd.DataFrame) -> pd.DataFrame:
+    def predict(self, pairs: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         cells = {name: column.to_numpy(object, na_value=None).tolist() for name, column in pairs.items()}
+        prevalence, served = (params or {}).get("prevalence"), bool(_MLFLOW_IS_IN_SERVING_ENVIRONMENT.get())
         try:
-            return self._service.answer(cells, limited=bool(_MLFLOW_IS_IN_SERVING_ENVIRONMENT.get())).to_pandas()
+            return self._service.answer(cells, prevalence, limited=served).to_pandas()
         except InputError as error:
-            raise BadRequestError(str(error), INVALID_PARAMETER_VALUE) from None
+            message = re.sub(r"(\S{200})\S{20,}", r"\1...", str(error))  # an id may be a whole sequence
+            raise BadRequestError(message, INVALID_PARAMETER_VALUE) from None
 
 
 def _load_pyfunc(data_path: str, model_config: dict[str, Any] | None = None) -> _Predictor:

@@ -25,7 +25,7 @@ ARTIFACTS = {
     "sweep": ("manifest.json", "sweep.json", "report.html", "trials.parquet", "best.yaml", "best/metrics.json"),
 }
 USUAL_WAIT, LONGEST_PAUSE = 120, 30  # seconds, in offering finished work to a store that is down
-PATIENCE = 5  # seconds, for a server's first answer
+LOOKUP_PATIENCE, RUN_PATIENCE = 5, 30  # seconds, for a store's first answer
 _QUIET = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
@@ -60,15 +60,13 @@ class Store:
 
     def check(self) -> None:
         """So that a store that cannot be reached stops a run before training, not after."""
-        with self.reached() as client:
-            self._experiment(client)
+        self._knock(RUN_PATIENCE)
+        self.write(lambda client, experiment: None)
 
     @contextmanager
-    def reached(self, must_exist: bool = False) -> Iterator[Any]:
-        """Yields a client, or fails within seconds. MLflow's own would go on trying for minutes."""
-        with self._explained():
-            for uri in dict.fromkeys([self.uri, self._registry_uri]):
-                self._knock(uri, must_exist)
+    def lookup(self) -> Iterator[Any]:
+        """Yields a client of a store that exists, or fails within seconds."""
+        self._knock(LOOKUP_PATIENCE, must_exist=True)
         with self._client() as client:
             yield client
 
@@ -118,23 +116,14 @@ class Store:
             sleep(min(pause, left))
             pause = min(2 * pause, LONGEST_PAUSE)
 
-    def _knock(self, uri: str, must_exist: bool) -> None:
-        from mlflow.store.db.db_types import DATABASE_ENGINES
-        from mlflow.utils.credentials import get_default_host_creds
-        from mlflow.utils.rest_utils import http_request
-        from sqlalchemy import NullPool, create_engine, make_url
-
-        scheme = re.split("[+:]", uri)[0]
-        if scheme in ("http", "https"):
-            http_request(get_default_host_creds(uri), "/health", "GET", max_retries=0, timeout=PATIENCE)
-        elif scheme in DATABASE_ENGINES:
-            if scheme == "sqlite":
-                file = Path(make_url(uri).database or "")
-                if must_exist and not file.is_file():  # MLflow would make an empty one
-                    raise InputError(f"MLflow at {uri}: there is no such file. Correct MLFLOW_TRACKING_URI.")
-                file.parent.mkdir(parents=True, exist_ok=True)
-            wait = {"timeout" if scheme in ("sqlite", "mssql") else "connect_timeout": PATIENCE}
-            create_engine(uri, poolclass=NullPool, connect_args=wait).connect().close()
+    def _knock(self, seconds: int, must_exist: bool = False) -> None:
+        """One try, where MLflow's client would go on for minutes."""
+        with self._explained():
+            for uri in dict.fromkeys([self.uri, self._registry_uri]):
+                if uri.startswith(("http:", "https:")):
+                    _knock_at_server(uri, seconds)
+                elif uri.startswith(("sqlite", "postgresql", "mysql", "mssql")):
+                    _knock_at_database(uri, seconds, must_exist)
 
     @contextmanager
     def _client(self) -> Iterator[Any]:
@@ -151,7 +140,6 @@ class Store:
         with importing():
             from mlflow import MlflowException
             from sqlalchemy.exc import SQLAlchemyError
-
         try:
             yield
         except (MlflowException, SQLAlchemyError, OSError, ImportError) as error:  # the last: a database's driver
@@ -169,6 +157,27 @@ class Store:
             return experiment.experiment_id
         served = self.uri.startswith(("http", "databricks"))  # otherwise MLflow would write to the working folder
         return client.create_experiment(name, None if served else (home() / "mlflow-artifacts").as_uri())
+
+
+def _knock_at_server(uri: str, seconds: int) -> None:
+    """With a question for its database, which `/health` would not ask. Any answer but a fault will do."""
+    from mlflow.utils.credentials import get_default_host_creds
+    from mlflow.utils.rest_utils import http_request
+
+    question = "/api/2.0/mlflow/experiments/get?experiment_id=0"
+    http_request(get_default_host_creds(uri), question, "GET", max_retries=0, timeout=seconds)
+
+
+def _knock_at_database(uri: str, seconds: int, must_exist: bool) -> None:
+    from sqlalchemy import NullPool, create_engine, make_url
+
+    if uri.startswith("sqlite"):
+        file = Path(make_url(uri).database or "")
+        if must_exist and not file.is_file():  # MLflow would make an empty one
+            raise InputError(f"MLflow at {uri}: there is no such file. Correct MLFLOW_TRACKING_URI.")
+        file.parent.mkdir(parents=True, exist_ok=True)
+    wait = {"timeout" if uri.startswith(("sqlite", "mssql")) else "connect_timeout": seconds}
+    create_engine(uri, poolclass=NullPool, connect_args=wait).connect().close()
 
 
 def _without_password(text: str) -> str:

@@ -16,8 +16,10 @@ from ppiscale.errors import InputError, some
 from ppiscale.features.entities import EntityFeatures
 from ppiscale.features.lookup import find_features, find_proteins
 from ppiscale.features.proteins import Wanted
+from ppiscale.features.vectors import Vectors
 from ppiscale.scoring.columns import ScoreColumns
 from ppiscale.scoring.explanations import ExplanationColumns
+from ppiscale.scoring.prevalence import at_odds, odds_ratio
 from ppiscale.scoring.trained import Trained
 from ppiscale.settings.prediction import PredictSettings
 
@@ -30,11 +32,12 @@ def score_pairs(
     trained: Trained,
     pairs: Source,
     sequences: Sequence[Source],
-    features: Sequence[Source],
+    features: Sequence[Vectors],
     settings: PredictSettings,
     structures: str | Path | None = None,
 ) -> Iterator[pa.RecordBatch]:
     """The rows of `pairs` in their order. Every id is checked before the first row is scored."""
+    ratio = odds_ratio(trained, settings.prevalence)
     with tempfile.TemporaryFile() as spool:
         ids = _Ids(trained.entities, str(pairs) if isinstance(pairs, str | Path) else "The pairs")
         rows = sum(ids.spool(batch, spool) for batch in read_pairs(pairs, settings.read))
@@ -49,7 +52,7 @@ def score_pairs(
         ) as bar:
             while len(batch := np.fromfile(spool, np.int32, 2 * ROWS_AT_ONCE).reshape(-1, 2)):
                 selves += int((batch[:, 0] == batch[:, 1]).sum())
-                scores = score(batch)
+                scores = score(batch, ratio)
                 yield explained(batch, scores) if explained else scores
                 bar.update(len(batch))
     if selves:
@@ -64,10 +67,11 @@ class PairScorer:
         self._trained, self._kinds, self._ids, self._file = trained, features.kinds if features else None, ids, file
         self._score, self._columns = trained.scorer(features), ScoreColumns(trained, ids)
 
-    def __call__(self, pairs: np.ndarray) -> pa.RecordBatch:
+    def __call__(self, pairs: np.ndarray, ratio: float) -> pa.RecordBatch:
+        """`ratio`: see `odds_ratio`."""
         if self._kinds is not None:
             self._check_kinds(pairs, self._kinds[pairs])
-        return self._columns(pairs, self._score(pairs))
+        return self._columns(pairs, at_odds(self._score(pairs), ratio))
 
     def _check_kinds(self, pairs: np.ndarray, kinds: np.ndarray) -> None:
         if not (learned := self._trained.kinds_that_pair[tuple(kinds.T)]).all():
@@ -114,7 +118,7 @@ def _new_features(
     trained: Trained,
     ids: _Ids,
     sequences: Sequence[Source],
-    features: Sequence[Source],
+    features: Sequence[Vectors],
     settings: PredictSettings,
     structures: str | Path | None,
 ) -> EntityFeatures | None:

@@ -17,9 +17,10 @@ from ppiscale.features.entities import EntityFeatures
 from ppiscale.features.lookup import find_features, find_proteins
 from ppiscale.features.proteins import Wanted
 from ppiscale.scoring.pairs import ROWS_AT_ONCE, PairScorer, unknown_ids
+from ppiscale.scoring.prevalence import odds_ratio
 from ppiscale.scoring.trained import Trained
 from ppiscale.settings.embedding import Molecule
-from ppiscale.settings.prediction import ServeSettings
+from ppiscale.settings.prediction import PredictSettings, ServeSettings
 
 ENDS = ("source", "target")
 _REQUEST = "The request"
@@ -36,8 +37,9 @@ class Service:
         # No model need be safe for threads. Two locks, so that known ids do not wait for a language model.
         self._embedding, self._scoring = Lock(), Lock()
 
-    def answer(self, columns: Mapping[str, Sequence[object]], limited: bool) -> pa.Table:
+    def answer(self, columns: Mapping[str, Sequence[object]], prevalence: float | None, limited: bool) -> pa.Table:
         """A row of scores for each row. An end has an id (`source`), a sequence (`source_sequence`), or both."""
+        ratio = odds_ratio(self._trained, PredictSettings.resolve(None, {"prevalence": prevalence}).prevalence)
         rows = max(map(len, columns.values()), default=0)
         if not rows:
             raise InputError(f"{_REQUEST} has no pairs. Give rows with the columns `source` and `target`.")
@@ -54,7 +56,8 @@ class Service:
             score = self._known
             if features:
                 score = PairScorer(self._trained, self._everyone(features), [*self._ids, *new], _REQUEST)
-            return pa.Table.from_batches(score(pairs[at : at + ROWS_AT_ONCE]) for at in range(0, rows, ROWS_AT_ONCE))
+            batches = (pairs[at : at + ROWS_AT_ONCE] for at in range(0, rows, ROWS_AT_ONCE))
+            return pa.Table.from_batches(score(batch, ratio) for batch in batches)
 
     def _limit(self, setting: str, count: int, noun: str) -> None:
         if count > (most := getattr(self._settings, setting)):

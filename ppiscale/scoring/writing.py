@@ -1,6 +1,7 @@
 """Writes batches as TSV, CSV or Parquet, by the file's name."""
 
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
 
@@ -33,26 +34,28 @@ def write_batches(path: Path, batches: Iterator[pa.RecordBatch]) -> int:
                     rows += len(batch)
             return rows
         separator = "," if ".csv" in suffixes else "\t"
-        with xopen(scratch, "wb") as file:
-            file.write(_lines([strings([name]) for name in first.schema.names], separator))
+        with xopen(scratch, "wb") as file, ThreadPoolExecutor(pa.cpu_count()) as threads:
+            file.write(_lines([strings([name]) for name in first.schema.names], separator, threads))
             for batch in chain([first], batches):
-                file.write(_lines(batch.columns, separator))
+                file.write(_lines(batch.columns, separator, threads))
                 rows += len(batch)
     return rows
 
 
-def _lines(columns: list[pa.Array], separator: str) -> pa.Buffer:
+def _lines(columns: list[pa.Array], separator: str, threads: Executor) -> pa.Buffer:
     """Arrow's own CSV writer quotes all text or none, and `cut` and `awk` need quotes only where they must be."""
     between, end, nothing = strings([separator, "\n", ""])
-    cells = [_cells(each, separator) if pa.types.is_string(each.type) else each.cast(pa.string()) for each in columns]
+    cells = list(threads.map(lambda column: _cells(column, separator), columns))
     cells[-1] = pc.binary_join_element_wise(cells[-1], end, nothing)
     lines = pc.binary_join_element_wise(*cells, between)
     return lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]
 
 
-def _cells(texts: pa.Array, separator: str) -> pa.Array:
+def _cells(column: pa.Array, separator: str) -> pa.Array:
     """What a spreadsheet would run as a formula gets the apostrophe that marks text."""
-    coded = pc.dictionary_encode(texts)
+    if not pa.types.is_string(column.type):
+        return column.cast(pa.string())
+    coded = pc.dictionary_encode(column)
     safe = pc.replace_substring_regex(coded.dictionary, r"^([=+\-@])", r"'\1")
     safe = pc.replace_substring(safe, '"', '""')
     return pc.replace_substring_regex(safe, f'^(.*["{separator}].*)$', r'"\1"').take(coded.indices)

@@ -8,6 +8,9 @@ from ppiscale.settings.reading import ReadSettings
 
 
 class PredictSettings(Settings):
+    prevalence: float | None = Field(
+        None, gt=0, lt=1, description="The share of the pairs that you expect to interact. Default: as in validation."
+    )
     explain: bool = Field(False, description="Add the paths behind each score; for --model l3.")
     read: ReadSettings = Field(default_factory=ReadSettings)
     embed: EmbedSettings = Field(default_factory=EmbedSettings)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import pyarrow as pa
 
 from ppiscale.data.readers import Source
 from ppiscale.errors import InputError
+from ppiscale.features.catalog import read_vectors
 from ppiscale.imports import importing
 from ppiscale.scoring.pairs import score_pairs
 from ppiscale.scoring.trained import FILES, Trained
@@ -30,13 +32,15 @@ def predict(
     collect: bool = True,
     structures: str | Path | None = None,
     explain: bool | None = None,
+    prevalence: float | None = None,
 ) -> pa.Table | None:
     """A row of scores for each row of `pairs`, also written to `out` if that is given.
 
     `sequences` or `features` are needed only for entities that the model's network lacks. With `collect=False`
-    the rows only stream to `out`, in constant memory, and nothing is returned.
+    the rows only stream to `out`, in constant memory, and nothing is returned. `prevalence` is the share of
+    the pairs that is expected to interact.
     """
-    settings = PredictSettings.resolve(config, set, {"explain": explain})
+    settings = PredictSettings.resolve(config, set, {"explain": explain, "prevalence": prevalence})
     sequences, features = several(sequences), several(features)
     if out is not None:
         out = Path(out).expanduser().resolve()
@@ -44,10 +48,12 @@ def predict(
         check_output(out, [pairs, *sequences, *features, config, settings.embed.id_map, *own])
     elif not collect:
         raise InputError("With collect=False the scores go only to `out`. Name a file.")
-    trained = load_model(model)
+    with ThreadPoolExecutor(1) as thread:  # Arrow reads while Python imports the model's libraries
+        reading, trained = thread.map(read_vectors, features), load_model(model)
+        vectors = list(reading) if trained.features else []
     if trained.synthetic:
         log.info("This model was trained on synthetic data.")
-    batches = score_pairs(trained, pairs, sequences, features, settings, structures)
+    batches = score_pairs(trained, pairs, sequences, vectors, settings, structures)
     table = pa.Table.from_batches(batches) if collect else None
     if out is not None:
         log.info("Scored %s pairs.", f"{write_batches(out, iter(table.to_batches()) if table else batches):,}")

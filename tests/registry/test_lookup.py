@@ -102,7 +102,7 @@ def test_a_lookup_makes_no_store(tmp_path, monkeypatch):
 @pytest.mark.parametrize("scheme", ["http", "postgresql+psycopg2"])
 @pytest.mark.parametrize("listens", [False, True], ids=["refusing", "silent"])
 def test_an_unreachable_registry_is_tried_once(scheme, listens, monkeypatch):
-    monkeypatch.setattr(store, "PATIENCE", 1)
+    monkeypatch.setattr(store, "LOOKUP_PATIENCE", 1)
     monkeypatch.setattr("time.sleep", lambda seconds: pytest.fail("it waits for another try"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with socket.socket() as own:
@@ -125,15 +125,14 @@ def test_a_damaged_or_later_version_is_named_and_not_promoted(register, degree):
 
     weights = (data / "model.safetensors").read_bytes()
     (data / "model.safetensors").write_bytes(weights[:-1] + bytes([weights[-1] ^ 1]))
-    refused("is damaged: model.safetensors")
+    refused("is damaged")
     with pytest.raises(ppiscale.InputError, match="is damaged"):
         mlflow.pyfunc.load_model(data.parents[1])
     (data / "model.safetensors").write_bytes(weights)
     write_json(data / "model.json", json.loads((data / "model.json").read_text()) | {"format_version": 99})
-    write_json(data / "sha256.json", {name: sha256(data / name) for name in FILES})
     refused("is of a later ppiscale")
     (data / "model.safetensors").unlink()
-    refused("is damaged: model.safetensors")
+    refused("is damaged: it has no model.safetensors")
     shutil.rmtree(data)
     refused("is not a ppiscale model, or its files are gone")
     assert ppiscale.models.show("spoilt")["aliases"] == []

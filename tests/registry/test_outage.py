@@ -1,4 +1,4 @@
-"""A tracking server that goes down while a model trains."""
+"""A tracking server, and what happens when it goes down."""
 
 import threading
 
@@ -70,6 +70,26 @@ def assert_logged_once(tmp_path, metrics):
     assert (run.info.status, run.data.metrics["test.auroc"]) == ("FINISHED", metrics["test"]["auroc"])
     assert len(client.get_metric_history(run.info.run_id, "test.auroc")) == 1
     assert {each.path for each in client.list_artifacts(run.info.run_id)} == set(store.ARTIFACTS["train"])
+
+
+def test_a_server_that_keeps_the_files_is_a_registry(inputs, tmp_path, monkeypatch, server):
+    from mlflow.server import handlers
+    from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
+    from mlflow.store.model_registry.sqlalchemy_store import SqlAlchemyStore
+
+    monkeypatch.setattr(handlers, "_model_registry_store", SqlAlchemyStore(handlers._tracking_store.db_uri))
+    monkeypatch.setattr(handlers, "_artifact_repo", LocalArtifactRepository(str(tmp_path / "kept")))
+    monkeypatch.setenv("_MLFLOW_SERVER_SERVE_ARTIFACTS", "true")
+    MlflowClient().create_experiment(tmp_path.name, "mlflow-artifacts:/lab")
+    ppiscale.train(edges := inputs / "edges.tsv", model="degree", out=tmp_path / "out", register="far away")
+    assert ppiscale.models.promote("far away/latest", "best")["location"].startswith("mlflow-artifacts:")
+    assert [(each["version"], each["aliases"]) for each in ppiscale.models.list("far away")] == [(1, ["best"])]
+    assert ppiscale.predict("models:/far away@best", edges) == ppiscale.predict(tmp_path / "out", edges)
+    with pytest.raises(ppiscale.InputError, match="has no model 'near'"):
+        ppiscale.predict("models:/near@best", edges)
+    server.requests_left = 0
+    with pytest.raises(ppiscale.InputError, match=r"cannot be reached .*503"):
+        ppiscale.predict("models:/far away@best", edges)
 
 
 def test_a_run_waits_for_a_server_that_comes_back(inputs, tmp_path, monkeypatch, server):

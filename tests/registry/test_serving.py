@@ -115,6 +115,14 @@ def test_the_command_the_function_pyfunc_and_the_server_agree(model, server, row
     assert model.metadata.get_output_schema().input_names() == list(expected)
 
 
+def test_a_request_may_give_the_expected_share(trained, server, rows, expected):
+    rare = ppiscale.predict(trained, rows[:9][["source", "target"]], prevalence=0.01).to_pandas()
+    odds = expected.score[:9] / (1 - expected.score[:9]) / 99  # validation's are even
+    np.testing.assert_allclose(rare.score, odds / (1 + odds), rtol=1e-2)
+    assert_same(server(json=records(rows[:9]) | {"params": {"prevalence": 0.01}}), rare)
+    assert server(json=records(rows[:9]) | {"params": {"prevalence": 2}}).status_code == 400
+
+
 def test_a_sequence_needs_no_id(model, rows, expected):
     bare = pd.DataFrame({end: rows[f"{end}_sequence"].fillna(rows[end]) for end in ("source", "target")})
     assert_same(model.predict(bare), expected.assign(**bare))
@@ -143,6 +151,7 @@ def test_eight_clients_each_get_their_own_answers(server, rows, expected):
         ([{"source": "SYN0000"}], "row 1: there is no `target`"),
         ([{"source": "SYN0000", "target": "SYN0001"}, {"source": " ", "target": "SYN0001"}], "row 2: there is no"),
         ([{"source": "SYN0000", "target": "syn0001"}], "does not know 'syn0001'"),
+        ([{"source": "SYN0000", "target": "MKV1" * 5000}], "does not know 'MKV1"),
         ([{"source": "SYN0000", "target": 7157}], "does not know '7157'"),
         ([{"source": "SYN0000", "target": ["SYN0001"]}], "`target` holds a list"),
         ([{"source": "SYN0000", "target": "x", "target_sequence": "--"}], "does not know 'x'"),
