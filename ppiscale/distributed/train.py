@@ -20,6 +20,7 @@ from ray.train.torch import TorchConfig, TorchTrainer
 from ppiscale.distributed.capacity import room_for
 from ppiscale.distributed.cluster import cluster, on_loopback
 from ppiscale.errors import InputError, LoneError
+from ppiscale.imports import importing
 from ppiscale.settings.training import TrainSettings
 from ppiscale.training.engine import Engine
 from ppiscale.training.fitting import Fitted
@@ -101,7 +102,8 @@ def _work(job: dict[str, Any]) -> Fitted | InputError:
         meeting = Path(job["scratch"], broadcast_from_rank_zero(uuid.uuid4().hex))  # a new one after each restart
         backend = "nccl" if job["gpu"] else "gloo"
         torch.distributed.init_process_group(backend, f"file://{meeting}", rank=rank, world_size=workers)
-    from ppiscale.training.zero import ZeroEngine  # DeepSpeed chooses its device when imported
+    with importing():
+        from ppiscale.training.zero import ZeroEngine  # DeepSpeed chooses its device when imported
 
     try:
         # The first worker of a private cluster draws its progress bars on the user's terminal.

@@ -5,17 +5,20 @@ from collections.abc import Callable
 from copy import deepcopy
 from typing import Any
 
-import deepspeed
 import torch
-from deepspeed import utils as sharded
 from torch import Tensor, distributed, nn
 from torch.nn import functional as F
 
 from ppiscale.errors import InputError
+from ppiscale.imports import hiding
 from ppiscale.models.objective import Objective
 from ppiscale.settings.engine import BUCKET, EngineSettings
 from ppiscale.training.checkpoint import Pieces
 from ppiscale.training.engine import GRADIENT_LIMIT, Engine, T
+
+with hiding("mlflow", "xgboost"):  # only its autotuner wants them, and they are most of its import
+    import deepspeed
+    from deepspeed import utils as sharded
 
 # On a CPU, DeepSpeed would spend a minute compiling this operator, which only inference uses.
 deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False

@@ -1,6 +1,7 @@
 """CAZI-MBN behind the model protocol."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from ppiscale.features.entities import EntityFeatures
 from ppiscale.models.cazi.head import Shape
 from ppiscale.models.cazi.scorer import CPU, Scorer
 from ppiscale.models.linear import SequenceCode
-from ppiscale.models.protocol import ArrayModel, Trainer, TrainingView
+from ppiscale.models.protocol import ArrayModel, BlockScorer, Trainer, TrainingView
 from ppiscale.models.weights import named
 from ppiscale.settings.cazi import CaziSettings
 from ppiscale.settings.training import Task
@@ -35,6 +36,14 @@ class Cazi(ArrayModel):
     def scorer_on(self, features: EntityFeatures | None, device: torch.device) -> Scorer:
         assert features is not None
         return Scorer(self.state, self.settings.cazi, features, device)
+
+    def block_scorer(self, features: EntityFeatures | None, output: int, device: torch.device) -> BlockScorer:
+        scorer = self.scorer_on(features, device)
+        if device == CPU:
+            from ppiscale.models.cazi.sketch import sketched
+
+            return sketched(scorer, output)
+        return partial(scorer.block, output)  # a GPU does this sooner than it would fit a sketch
 
     def layer_attention(self) -> np.ndarray | None:
         attention = self.state["attention"]

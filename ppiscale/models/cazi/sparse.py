@@ -78,9 +78,11 @@ class Edges(Data):
 
 
 def softmax(scores: Tensor, groups: Tensor, count: int) -> Tensor:
-    from torch_geometric.utils import softmax
-
-    return softmax(scores, groups, num_nodes=count)
+    """Over the rows of each group. PyG has the same, but takes longer to import than a small model to train."""
+    zeros, index = scores.new_zeros(count, *scores.shape[1:]), groups.view(-1, *[1] * (scores.ndim - 1))
+    highest = zeros.scatter_reduce(0, index.expand_as(scores), scores.detach(), "amax", include_self=False)
+    powers = (scores - highest.index_select(0, groups)).exp()
+    return powers / zeros.index_add(0, groups, powers).index_select(0, groups)
 
 
 def _share_threads() -> None:
