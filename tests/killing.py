@@ -2,25 +2,18 @@
 
 import subprocess
 import time
-from contextlib import suppress
-
-import psutil
 
 from ppiscale.training.checkpoint import Checkpoint
 
 
-def kill_during(stage, command, out, watch=lambda processes: None):
-    """The step of the checkpoint that is left. `watch` sees the run's processes just before they die."""
+def kill_during(stage, command, out):
+    """The step of the checkpoint that is left."""
     checkpoint = out / ".unfinished" / "checkpoints" / "model" / f"{stage}.safetensors"
     with subprocess.Popen([*map(str, command), "--set=engine.checkpoint_seconds=0"]) as run:
         while not checkpoint.exists():
             assert run.poll() is None, "the run ended before its checkpoint"
             time.sleep(0.005)
-        processes = [psutil.Process(run.pid), *psutil.Process(run.pid).children(recursive=True)]
-        watch(processes)
-        for process in processes:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
+        run.kill()
     progress = Checkpoint.load(checkpoint).progress
     assert not progress.done
     assert not (out / "manifest.json").exists()

@@ -2,25 +2,21 @@
 
 import json
 import subprocess
-import sys
+import time
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import ppiscale
+from ppiscale.training.checkpoint import Checkpoint
 from tests.isolation import confined
-from tests.killing import kill_during
-from tests.runs import PPISCALE, QUICK_OPTIONS, numbers_of
+from tests.runs import PPISCALE, QUICK, QUICK_OPTIONS, numbers_of
 
 LISTENING = "0A"
 LOOPBACK = {"0100007F", "0000000000000000FFFF00000100007F", "00000000000000000000000001000000"}
-
-
-def on_two_workers(inputs, out, zero):
-    files = [inputs / "edges.tsv", "--features", inputs / "features.parquet", "--out", out]
-    return confined(*PPISCALE, "train", *files, *QUICK_OPTIONS, "--workers=2", f"--set=engine.zero={zero}")
 
 
 def assert_same_model(out, trained):
@@ -31,28 +27,34 @@ def assert_same_model(out, trained):
         np.testing.assert_allclose(*(each[stage]["training"] for each in losses), rtol=1e-3)
 
 
-def test_two_workers_match_one_process_across_a_kill_and_zero_stages(inputs, trained, tmp_path):
-    addresses, out = [], tmp_path / "out"
+def listening(process):
+    tables = (Path(f"/proc/{process.pid}/net/{table}").read_text().splitlines() for table in ("tcp", "tcp6"))
+    return {fields[1].split(":")[0] for table in tables for fields in map(str.split, table) if fields[3] == LISTENING}
 
-    def note_addresses(processes):
-        for table in ("tcp", "tcp6"):
-            sockets = [line.split() for line in Path(f"/proc/{processes[0].pid}/net/{table}").read_text().splitlines()]
-            addresses.extend(each[1].split(":")[0] for each in sockets if each[3] == LISTENING)
 
-    kill_during("teacher", on_two_workers(inputs, out, zero=2), out, note_addresses)
-    assert addresses
-    assert set(addresses) <= LOOPBACK
-    done = subprocess.run(on_two_workers(inputs, out, zero=3), capture_output=True, text=True, timeout=600)
-    assert done.returncode == 0, done.stderr
-    assert done.stdout.startswith("test: AUROC")
+def test_two_workers_take_over_from_one_process_and_match_it(inputs, trained, tmp_path):
+    """`test_zero` resumes in every other way, and `test_cluster` kills workers."""
+    edges, features, out = inputs / "edges.tsv", inputs / "features.parquet", tmp_path / "out"
+    checkpoints, commit = out / ".unfinished" / "checkpoints" / "model", Checkpoint.commit
+
+    def interrupted(checkpoint):
+        commit(checkpoint)
+        raise KeyboardInterrupt
+
+    with patch.object(Checkpoint, "commit", interrupted), pytest.raises(KeyboardInterrupt):
+        ppiscale.train(edges, features=features, out=out, model="cazi", set=QUICK | {"engine.checkpoint_seconds": 0})
+    assert not Checkpoint.load(checkpoints / "teacher.safetensors").progress.done
+
+    options = ["--features", features, "--out", out, "--model=cazi", "--workers=2", "--set=engine.zero=3"]
+    command = confined(*PPISCALE, "train", edges, *options, *QUICK_OPTIONS)
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as run:
+        while not any(checkpoints.glob("teacher.parts/*-worker-1.*")):
+            assert run.poll() is None
+            time.sleep(0.05)
+        assert set() < listening(run) <= LOOPBACK
+        assert run.communicate(timeout=600)[0].startswith("test: AUROC")
+    assert run.returncode == 0
     assert_same_model(out, trained)
-
-
-def test_a_process_can_start_one_private_cluster_after_another():
-    """As a refit does."""
-    script = "from ppiscale.distributed.cluster import cluster\nfor _ in range(2):\n with cluster(1): pass"
-    done = subprocess.run(confined(sys.executable, "-c", script), capture_output=True, text=True, timeout=600)
-    assert done.returncode == 0, done.stderr
 
 
 def test_more_workers_than_cores_are_refused_before_ray_starts(inputs, tmp_path):

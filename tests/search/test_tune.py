@@ -80,8 +80,10 @@ from ppiscale.distributed.cluster import cluster
 
 train, out = json.loads(sys.argv[1]), sys.argv[2]
 spec = {"train": train, "space": {"baselines.effort": [0.1]}}
+with cluster(1):  # one private cluster after another, as in a refit
+    assert room_for(1, 0.5) == 0
 with cluster(2):
-    assert (room_for(1, 0) >= 2, room_for(1, 0.5)) == (True, 0)
+    assert room_for(1, 0) >= 2
     for greed in ({"cpus": 9999}, {"gpus": 0.5}, {"train.workers": 9999}):
         with pytest.raises(ppiscale.InputError, match="which the cluster can never give"):
             ppiscale.sweep(spec, out, set=greed | {"train.engine.device": "auto"})

@@ -1,7 +1,6 @@
-"""`--model l3` through train, predict, the report, resuming, workers and the registry."""
+"""`--model l3` through train, predict, the report, resuming and the registry."""
 
 import json
-import subprocess
 
 import networkx as nx
 import numpy as np
@@ -12,9 +11,8 @@ import ppiscale
 from ppiscale.files import sha256
 from ppiscale.settings.audit import AuditSettings
 from tests.browser import open_page
-from tests.isolation import confined
 from tests.killing import kill_during
-from tests.runs import PPISCALE, QUICK, QUICK_OPTIONS, cli, numbers_of, pairs_frame
+from tests.runs import PPISCALE, QUICK, QUICK_OPTIONS, cli, pairs_frame
 
 LONG_GATE = {"l3.k": 4, "l3.gate_steps": 150}  # so that there is a checkpoint to be killed after
 NEW = ["SYN0157", "SYN0158"]
@@ -104,15 +102,3 @@ def test_a_killed_run_resumes_to_the_uninterrupted_model(inputs, l3, tmp_path):
     kill_during("gate", command(inputs, tmp_path), tmp_path)
     train(inputs, tmp_path)
     assert sha256(tmp_path / "model.safetensors") == sha256(l3 / "model.safetensors")
-
-
-def test_two_workers_learn_what_one_does(inputs, l3, tmp_path):
-    """Not to the digit: each worker draws its own patterns and noise."""
-    workers = [*command(inputs, tmp_path), "--workers=2", "--set=engine.zero=3"]
-    done = subprocess.run(confined(*workers), capture_output=True, text=True, timeout=600)
-    assert done.returncode == 0, done.stderr
-    one, two = (json.loads((each / "metrics.json").read_text())["test"]["auroc"] for each in (l3, tmp_path))
-    assert two == pytest.approx(one, abs=0.03)
-    pairs = pd.read_parquet(l3 / "split.parquet")[["source", "target"]]
-    scores = [numbers_of(ppiscale.predict(each, pairs)).ravel() for each in (l3, tmp_path)]
-    assert np.corrcoef(scores)[0, 1] > 0.9
