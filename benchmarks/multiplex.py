@@ -31,7 +31,9 @@ NETWORKS = {
 def run(arguments: list[str], out: Path) -> dict:
     if not (out / "manifest.json").exists():
         start = time.perf_counter()
-        process = subprocess.Popen([sys.executable, "-m", "ppiscale", "train", *arguments, f"--out={out}"])
+        process = subprocess.Popen(
+            [sys.executable, "-m", "ppiscale", "train", "--model=cazi", *arguments, f"--out={out}"]
+        )
         _, status, usage = os.wait4(process.pid, 0)
         if status:
             sys.exit("The run failed.")

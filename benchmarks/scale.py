@@ -36,6 +36,7 @@ def main(edges: str, copies: str) -> None:
             Path(scratch, "features.parquet"), ids.tolist(), rng.standard_normal((len(ids), 480), np.float32), "random"
         )
         options = [
+            "--model=cazi",
             f"--features={scratch}/features.parquet",
             f"--out={scratch}/out",
             *(f"--set={each}" for each in SHORT),

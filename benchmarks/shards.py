@@ -27,8 +27,9 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from ppiscale.data.graph import WHOLE
 from ppiscale.features.vectors import features_table
-from ppiscale.shards.dataset import WHOLE, Shards
+from ppiscale.shards.dataset import Shards
 from ppiscale.shards.store import Store
 
 EDGES_PER_ENTITY, LAYERS, COMMUNITIES, WITHIN, WIDTH = 50, 4, 16, 0.7, 320
@@ -112,7 +113,7 @@ def train(folder: Path, workers: int, steps: int, changes: list[str]) -> None:
             return self.teach(engine)[1].history["teacher"], time.perf_counter() - began
 
     shards, given = Shards(folder / "shards"), dict(each.split("=") for each in changes)
-    settings = TrainSettings.resolve(None, {"workers": workers, "cazi.teacher_steps": steps}, given)
+    settings = TrainSettings.resolve(None, {"model": "cazi", "workers": workers, "cazi.teacher_steps": steps}, given)
     with measured(), tempfile.TemporaryDirectory(dir=folder) as scratch, cluster(workers):
         code = code_of(shards, settings)
         with served(shards, code) as store:

@@ -33,7 +33,7 @@ from ppiscale.training.loop import Loop
 from ppiscale.workflows.problem import Sources, prepare
 
 # Two validations, so that a step runs while the best weights are held.
-SHORT = {"cazi.folds": 2, "cazi.teacher_steps": 3, "engine.checkpoint_seconds": 0}
+SHORT = {"model": "cazi", "cazi.folds": 2, "cazi.teacher_steps": 3, "engine.checkpoint_seconds": 0}
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 command: train
 edges: ${PPISCALE_RUNS:-runs}/pinnacle-shards
 out: ${PPISCALE_RUNS:-runs}/pinnacle-from-shards
+model: cazi
 workers: 2
 set:
   engine.zero: 3

@@ -8,6 +8,8 @@ import numpy as np
 if TYPE_CHECKING:
     from scipy import sparse
 
+WHOLE = -1  # in place of a fold of the edges, where a graph lacks none
+
 
 @dataclass(frozen=True)
 class Graph:

@@ -1,6 +1,7 @@
 """Which pairs train, which validate and which test."""
 
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +17,7 @@ from ppiscale.data.negatives import (
     uniform_negatives,
 )
 from ppiscale.data.network import Network, Rows
-from ppiscale.errors import InputError
+from ppiscale.errors import InputError, some
 from ppiscale.settings.holdout import Contract, HoldoutSettings, SplitName
 
 TRAIN, VAL, TEST = range(3)
@@ -122,6 +123,14 @@ def make_split(
             )
         parts[part] += Rows(drawn, np.zeros((len(drawn), network.rows.labels.shape[1]), bool))
     return Split(*parts)
+
+
+def check_layers_trained(layers: Sequence[str], training_edges: np.ndarray) -> None:
+    """`training_edges` counts each layer's."""
+    if absent := [layer for layer, count in zip(layers, training_edges, strict=False) if not count]:
+        raise InputError(
+            f"This split leaves the layers {some(absent)} no training pair. Try another --seed or --split."
+        )
 
 
 def _negatives(

@@ -11,8 +11,8 @@ from unittest.mock import patch
 import torch
 
 from ppiscale.errors import InputError
+from ppiscale.models.device import uses_gpu
 from ppiscale.settings.engine import EngineSettings
-from ppiscale.training.engine import uses_gpu
 
 OBJECT_STORE_BYTES = 2 * 2**30  # by default Ray takes a third of the machine's memory
 LOOPBACK_SWITCH = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"  # despite its name, 0 keeps Ray on loopback on any system

@@ -21,7 +21,6 @@ from ppiscale.shards.folder import DAMAGE_CURE, Arrays, Folder, Stamp, is_uri
 
 FORMAT_VERSION = 1
 DESCRIPTION, DATA, SCRATCH = "shards.json", "data", ".partial-shards"
-WHOLE = -1  # the graph of all training edges; graph `f` lacks fold `f`
 NEGATIVE, SPARE = FOLDS, FOLDS + 1  # what stands in place of a fold beside a negative
 STEPS_PER_BUCKET = 64  # so that a worker seldom reads another file
 

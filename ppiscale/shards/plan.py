@@ -6,8 +6,8 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
+from ppiscale.data.graph import WHOLE
 from ppiscale.settings.shards import ShardCommandSettings
-from ppiscale.shards.dataset import WHOLE
 from ppiscale.shards.folder import Folder
 
 Result = TypeVar("Result")

@@ -13,7 +13,7 @@ import numpy as np
 from ppiscale.data.readers import Source
 from ppiscale.data.readers.assemble import Assembly
 from ppiscale.data.readers.edges import EdgeStream
-from ppiscale.data.splits import PARTS
+from ppiscale.data.splits import PARTS, check_layers_trained
 from ppiscale.errors import InputError, some
 from ppiscale.features.missing import check_missing
 from ppiscale.features.structure_spectrum import BANDS, ENTITIES_PER_AXIS
@@ -230,10 +230,7 @@ def _check_layers(layers: np.ndarray, edges: np.ndarray, training: np.ndarray, l
             f"Too rare to split, with fewer than {least} pairs: the layers {some(rare)}. "
             "Remove their rows, lower holdout.min_layer_pairs, or use --task link."
         )
-    if len(absent := layers[training == 0]):
-        raise InputError(
-            f"This split leaves the layers {some(absent)} no training pair. Try another --seed or --split."
-        )
+    check_layers_trained(layers.tolist(), training)
 
 
 def _check_parts(edges: Counter[str], negatives: Counter[str] | None, split: str) -> None:

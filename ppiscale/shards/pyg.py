@@ -14,7 +14,7 @@ from torch_geometric.data import EdgeAttr, FeatureStore, GraphStore, TensorAttr
 from torch_geometric.sampler import BaseSampler, EdgeSamplerInput, NegativeSampling, NodeSamplerInput, SamplerOutput
 from torch_geometric.sampler.neighbor_sampler import edge_sample, node_sample
 
-from ppiscale.shards.dataset import WHOLE
+from ppiscale.data.graph import WHOLE
 from ppiscale.shards.store import Store
 
 

@@ -9,8 +9,9 @@ from functools import partial
 
 import numpy as np
 
+from ppiscale.data.graph import WHOLE
 from ppiscale.features.structure_spectrum import DEGREE_OFFSET, DEGREE_POWER
-from ppiscale.shards.dataset import WHOLE, common_file, shard_file
+from ppiscale.shards.dataset import common_file, shard_file
 from ppiscale.shards.folder import Arrays, Stamp
 from ppiscale.shards.kernels import sum_neighbours
 from ppiscale.shards.plan import Each, Plan

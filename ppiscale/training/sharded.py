@@ -8,6 +8,7 @@ import numpy as np
 from safetensors import safe_open
 from safetensors.numpy import save_file
 
+from ppiscale.data.graph import WHOLE
 from ppiscale.files import whole
 from ppiscale.models.cazi.excerpt import ENTITY_AXES, Excerpt, descriptions
 from ppiscale.models.cazi.fitting import distil
@@ -18,7 +19,7 @@ from ppiscale.models.linear import SequenceCode
 from ppiscale.models.protocol import State
 from ppiscale.models.weights import named, seeded, weights_of
 from ppiscale.settings.training import TrainSettings
-from ppiscale.shards.dataset import WHOLE, Shards
+from ppiscale.shards.dataset import Shards
 from ppiscale.shards.store import Store
 from ppiscale.training.checkpoint import needing_room
 from ppiscale.training.engine import Engine

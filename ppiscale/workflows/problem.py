@@ -12,7 +12,7 @@ from ppiscale.data.network import Network, Rows, pair_keys
 from ppiscale.data.own_split import join
 from ppiscale.data.readers import Source, read_network
 from ppiscale.data.spare import spare_negatives
-from ppiscale.data.splits import PARTS, TEST, TRAIN, VAL, Assignment, Split, assign, make_split
+from ppiscale.data.splits import PARTS, TEST, TRAIN, VAL, Assignment, Split, assign, check_layers_trained, make_split
 from ppiscale.errors import InputError, some
 from ppiscale.features.entities import EntityFeatures
 from ppiscale.features.lookup import network_features
@@ -179,9 +179,4 @@ def _check_split(problem: Problem, has_test: bool) -> None:
                 f"which needs {least}. The network has {len(problem.network.rows.edges):,}: "
                 "bring more, or split otherwise."
             )
-    if absent := [
-        layer for layer, column in zip(problem.layers, split.train.labels.T, strict=False) if not column.any()
-    ]:
-        raise InputError(
-            f"This split leaves the layers {some(absent)} no training pair. Try another --seed or --split."
-        )
+    check_layers_trained(problem.layers, split.train.labels.sum(axis=0))

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ppiscale.data.graph import WHOLE
 from ppiscale.data.splits import PARTS
 from ppiscale.distributed.cluster import cluster
 from ppiscale.errors import InputError, some
@@ -27,7 +28,7 @@ from ppiscale.scoring.known import MOST_KNOWN, KnownPairs
 from ppiscale.scoring.trained import FILES, Trained
 from ppiscale.settings.base import flatten
 from ppiscale.settings.training import TrainSettings
-from ppiscale.shards.dataset import WHOLE, Shards
+from ppiscale.shards.dataset import Shards
 from ppiscale.shards.store import Store
 from ppiscale.training.checkpoint import needing_room
 from ppiscale.training.fitting import Fitted

@@ -8,9 +8,10 @@ import pytest
 import torch
 from torch.nn import functional as F
 
+from ppiscale.data.graph import WHOLE
 from ppiscale.errors import InputError
 from ppiscale.models import catalog
-from ppiscale.models.backbones.inputs import WHOLE, EntityTable, FoldedGraph
+from ppiscale.models.backbones.inputs import EntityTable, FoldedGraph
 from ppiscale.models.backbones.plain import Mlp
 from ppiscale.models.backbones.residue_graph import AFTER, BEFORE, IN_CONTACT, NEAR, ResidueGraph
 from ppiscale.models.backbones.residues import TOKENS, residue_arrays

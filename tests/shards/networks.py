@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ppiscale.data.graph import WHOLE
 from ppiscale.features.vectors import features_table
-from ppiscale.shards.dataset import WHOLE, Shards
+from ppiscale.shards.dataset import Shards
 from ppiscale.workflows.shard import shard
 
 KINDS = {

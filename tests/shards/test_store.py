@@ -10,10 +10,10 @@ import torch
 from scipy import stats
 from torch_geometric.loader import LinkLoader, NeighborLoader, NodeLoader
 
+from ppiscale.data.graph import WHOLE
 from ppiscale.data.network import Rows
 from ppiscale.features.degrees import degrees
 from ppiscale.features.structure_spectrum import DEGREE_OFFSET, DEGREE_POWER
-from ppiscale.shards.dataset import WHOLE
 from ppiscale.shards.prefetch import Prefetcher
 from ppiscale.shards.pyg import ShardFeatures, ShardGraph, ShardSampler
 from ppiscale.shards.store import Store

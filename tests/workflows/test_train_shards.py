@@ -9,13 +9,14 @@ from click.testing import CliRunner
 
 import ppiscale
 from ppiscale.cli import main
+from ppiscale.data.graph import WHOLE
 from ppiscale.data.network import pair_keys
 from ppiscale.errors import InputError
 from ppiscale.evaluation.metrics import Curve
 from ppiscale.models.cazi import excerpt
 from ppiscale.models.cazi.graph import MessageGraph
 from ppiscale.models.cazi.sampling import Batches
-from ppiscale.shards.dataset import WHOLE, Shards
+from ppiscale.shards.dataset import Shards
 from ppiscale.shards.store import Store
 from ppiscale.training.sharded import ShardedFit, code_of
 from tests.runs import QUICK, quick_settings

@@ -10,7 +10,6 @@ from ppiscale.models.baselines.topology import folds
 from ppiscale.models.objective import Data
 from ppiscale.models.protocol import TrainingView
 
-WHOLE = -1  # in place of a fold: no edge is hidden
 RESIDUES_AT_ONCE = 1 << 16
 
 

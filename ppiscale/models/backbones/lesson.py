@@ -6,8 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ppiscale.data.graph import WHOLE
 from ppiscale.models.backbones.head import PairMlp, pair_loss, rescaled_loss, shared_dropout
-from ppiscale.models.backbones.inputs import WHOLE, EntityTable, FoldedGraph, no_edges
+from ppiscale.models.backbones.inputs import EntityTable, FoldedGraph, no_edges
 from ppiscale.models.backbones.protocol import Backbone
 from ppiscale.models.baselines.topology import folds
 from ppiscale.models.examples import Examples, Labelled

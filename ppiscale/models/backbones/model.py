@@ -8,9 +8,10 @@ from typing import ClassVar
 import numpy as np
 import torch
 
+from ppiscale.data.graph import WHOLE
 from ppiscale.features.entities import EntityFeatures, Reads
 from ppiscale.models.backbones.head import PairMlp
-from ppiscale.models.backbones.inputs import WHOLE, EntityTable, FoldedGraph, no_edges
+from ppiscale.models.backbones.inputs import EntityTable, FoldedGraph, no_edges
 from ppiscale.models.backbones.lesson import Lesson
 from ppiscale.models.backbones.protocol import Backbone, Sizes
 from ppiscale.models.backbones.residues import residue_arrays

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ppiscale.models.backbones.inputs import WHOLE, FoldedGraph
+from ppiscale.data.graph import WHOLE
 from ppiscale.models.backbones.lesson import Lesson
 from ppiscale.models.backbones.protocol import Backbone, Messages
-from ppiscale.models.objective import Objective
+from ppiscale.models.objective import Data, Objective
 from ppiscale.models.protocol import Trainer
 from ppiscale.models.weights import seeded
 from ppiscale.settings.backbone import Recipe
@@ -42,20 +42,18 @@ class _OnGraph(SelfSupervised):
     """Only entities with edges take part. A step is of the whole graph, so all workers take the same."""
 
     codes: Tensor
-    position: Tensor  # [entities]: each one's row of `codes`
 
     def __init__(self, lesson: Lesson, backbone: Pretrained) -> None:
         assert lesson.graph is not None
         linked = np.bincount(lesson.view.topology.ravel(), minlength=lesson.view.entities) > 0
-        super().__init__(codes=lesson.entities.codes[torch.from_numpy(linked)], position=np.cumsum(linked) - 1)
+        super().__init__(codes=lesson.entities.codes[torch.from_numpy(linked)])
+        whole, position = lesson.graph.without(WHOLE), torch.from_numpy(np.cumsum(linked) - 1)
+        self.graph = Data(**vars(whole) | {"edges": position[whole.edges], "layered": position[whole.layered]})
         self.schedule = lesson.schedule(lesson.recipe.pretraining_steps)
-        self.graph: FoldedGraph = lesson.graph
         self.backbone, self.critic = backbone, backbone.critic()
 
     def loss(self, step: int, share: slice) -> Tensor:
-        whole = self.graph.without(WHOLE)
-        graph = Messages(self.position[whole.edges], self.position[whole.layered], whole.layer, whole.relation)
-        return self.critic(self.backbone, self.codes, graph)
+        return self.critic(self.backbone, self.codes, Messages(**dict(self.graph.named_buffers())))
 
 
 def contrast(true: Tensor, false: Tensor) -> Tensor:

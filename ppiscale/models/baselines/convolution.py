@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding
 
-from ppiscale.data.graph import Graph
+from ppiscale.data.graph import WHOLE, Graph
 from ppiscale.features.structure import degree_bins
 from ppiscale.models.baselines.perceptron import cross_entropy, schedule_of, start_at_prior
 from ppiscale.models.baselines.topology import folds, sample
@@ -16,7 +16,6 @@ from ppiscale.models.weights import seeded
 
 FOLDS, BATCH, STOPPING_ROWS = 10, 8192, 50_000
 BATCH_OF_ENTITIES = 2048
-WHOLE = -1
 
 
 class Convolution(Data):

@@ -47,8 +47,11 @@ class Degree(ArrayModel):
         known, seen = self.state["logs"], np.flatnonzero(self.state["seen"])
         logs = np.repeat(known[seen].mean(axis=0, keepdims=True), len(known) + 1, axis=0)
         if features is not None and (ridge := part_of(self.state, "ridge")):
-            codes = SequenceCode(**part_of(self.state, "code"))(features)
-            logs = KernelRidge(**ridge)(codes).reshape(-1, *known.shape[1:])
+            logs, unseen = np.empty((len(features), *known.shape[1:]), known.dtype), np.ones(len(features), bool)
+            unseen[seen] = False
+            if unseen.any():
+                codes = SequenceCode(**part_of(self.state, "code"))(features[unseen])
+                logs[unseen] = KernelRidge(**ridge)(codes).reshape(-1, *known.shape[1:])
         logs[seen] = known[seen]
         return lambda pairs: (
             logs[:, 0].take(pairs[:, 0], 0, mode="clip") + logs[:, -1].take(pairs[:, 1], 0, mode="clip")

@@ -9,13 +9,14 @@ from typing import Self
 import numpy as np
 import torch
 
+from ppiscale.data.graph import WHOLE
 from ppiscale.data.network import Rows
 from ppiscale.data.spare import PER_EDGE
 from ppiscale.models.cazi.fitting import describe
 from ppiscale.models.cazi.objectives import Taught
 from ppiscale.models.cazi.sampling import SampledTeaching, Sampler
 from ppiscale.models.protocol import State, TrainingView
-from ppiscale.shards.dataset import WHOLE, Shards
+from ppiscale.shards.dataset import Shards
 from ppiscale.shards.store import Store
 
 # Pairs of a small network cost little, as they share their ends; those of a large one each bring two more entities.

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ppiscale.data.graph import WHOLE
 from ppiscale.data.network import Rows
 from ppiscale.errors import InputError, LoneError
 from ppiscale.features.degrees import profile_of
@@ -21,7 +22,6 @@ from ppiscale.models.cazi.surroundings import Surroundings
 from ppiscale.models.examples import Labelled
 from ppiscale.models.objective import Data
 from ppiscale.settings.cazi import CaziSettings
-from ppiscale.shards.dataset import WHOLE
 from ppiscale.shards.prefetch import Prefetcher
 from ppiscale.shards.store import Store
 

@@ -71,13 +71,13 @@ class L3(ArrayModel):
         l3, rows = self.settings.l3, training_rows(view)
         patterns = patterns_of(view, rows, l3) if l3.pretrain else None  # first, as it may refuse the network
         self.backbone.fit_vectors(view, trainer)
-        whole, (folds, fold_of) = self.backbone.vectors(view.features), self.backbone.held_out(view)
+        folds, fold_of = self.backbone.held_out(view)
         if self.backbone.backbone.reads_graph:
-            folds = np.concatenate([folds, whole[None]])
-        seen = whole[view.train.touches(view.entities)]
+            folds = np.concatenate([folds, self.backbone.vectors(view.features)[None]])
+        seen = folds[-1, view.train.touches(view.entities)]
         centre, spread = seen.mean(axis=0), np.sqrt(seen.var(axis=0).mean(keepdims=True)).clip(1e-6)
         course = Course(view, rows, (folds - centre) / spread, fold_of)
-        shape = whole.shape[1], course.truth.shape[1], view.directed
+        shape = folds.shape[2], course.truth.shape[1], view.directed
         with seeded(view.seed):
             head = self._head(*shape, self.settings.backbone.over(self.backbone.backbone.defaults).dropout)
 

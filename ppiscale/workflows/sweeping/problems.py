@@ -32,8 +32,9 @@ class Problems:
             )
         self._problems = [prepare(spec.sources, space.settings(point)) for point in self._points]
         self.first = self._problems[0]
-        for point, problem in zip(self._points, self._problems, strict=True):
-            if _pairs(problem) != _pairs(self.first):
+        kept = list(map(_pairs, self._problems))
+        for point, pairs in zip(self._points, kept, strict=True):
+            if pairs != kept[0]:
                 raise InputError(
                     f"{written(point)} and {written(self._points[0])} keep different pairs, so their trials could "
                     "not be compared. Remove the entities that one of them leaves out, or run a sweep for each."
