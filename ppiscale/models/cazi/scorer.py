@@ -53,22 +53,26 @@ class Scorer:
         self._routes = {True: (head, self._accounts[:, : cazi.latent]), False: (self._student.head, self._vectors)}
 
     def __call__(self, pairs: np.ndarray) -> np.ndarray:
-        ordered = pairs if self.shape.directed else np.sort(pairs, axis=1)
-        ends = torch.from_numpy(ordered.astype(np.int64)).to(self._codes.device)
+        return self.exact(torch.from_numpy(pairs.astype(np.int64)).to(self._codes.device)).cpu().numpy()
+
+    def exact(self, ends: Tensor) -> Tensor:
+        """Log-odds [pairs, outputs] of int64 [pairs, 2]."""
+        ends = ends if self.shape.directed else torch.stack(ends.aminmax(dim=1), dim=1)
         self.describe(ends)
         log_odds, both = self._codes.new_empty(len(ends), self.shape.outputs), self.around.connected[ends].all(1)
-        for route in self._routes:
-            for rows in (both == route).nonzero()[:, 0].split(PAIRS_AT_ONCE[ends.device.type]):
-                log_odds[rows] = self.log_odds(route, ends[rows])
-        return log_odds.cpu().numpy()
+        for taught, (head, _) in self._routes.items():
+            for rows in (both == taught).nonzero()[:, 0].split(PAIRS_AT_ONCE[ends.device.type]):
+                source, target = (self.end(taught, end, role) for role, end in zip(ROLES, ends[rows].T, strict=True))
+                log_odds[rows] = head.log_odds(head(source, target, self.around.path_weights))
+        return log_odds
 
-    def log_odds(self, taught: bool, ends: Tensor) -> Tensor:
-        """By the teacher's head or the student's, for int64 [pairs, 2] of described entities."""
-        source, target = (self.end(taught, end, role) for role, end in zip(ROLES, ends.T, strict=True))
-        head = self._routes[taught][0]
-        return head.log_odds(head(source, target, self.around.path_weights))
+    def block(self, output: int, sources: Tensor, targets: Tensor) -> Tensor:
+        strips = sources.split(max(8 * PAIRS_AT_ONCE[sources.device.type] // len(targets), 1))
+        columns = [self.exact(torch.cartesian_prod(some, targets))[:, output].clone() for some in strips]
+        return torch.cat(columns).view(len(sources), len(targets))
 
     def end(self, taught: bool, entities: Tensor, role: int) -> End:
+        """Of described entities, as the teacher's head reads them, or else the student's."""
         return self.around.known(self._routes[taught][1].index_select(0, entities), self._codes, entities, role)
 
     def describe(self, entities: Tensor) -> None:
