@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import re
+import textwrap
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -145,9 +146,9 @@ class Store:
         except (MlflowException, SQLAlchemyError, OSError, ImportError) as error:  # the last: a database's driver
             where = _without_password(self.uri)
             if not _may_pass(error):
-                raise InputError(f"MLflow at {where}: {_without_password(str(error))}") from None
+                raise InputError(f"MLflow at {where}: {_briefly(error)}") from None
             raise StoreDownError(
-                f"MLflow at {where} cannot be reached ({_without_password(_cause(error))}). "
+                f"MLflow at {where} cannot be reached or used ({_briefly(_cause(error))}). "
                 "Check MLFLOW_TRACKING_URI, and that the store is up."
             ) from None
 
@@ -171,24 +172,33 @@ def _knock_at_server(uri: str, seconds: int) -> None:
 def _knock_at_database(uri: str, seconds: int, must_exist: bool) -> None:
     from sqlalchemy import NullPool, create_engine, make_url
 
+    try:
+        address = make_url(uri)
+    except ValueError:
+        raise InputError(f"MLflow at {_without_password(uri)}: its port is no number. Correct that address.") from None
     if uri.startswith("sqlite"):
-        file = Path(make_url(uri).database or "")
+        file = Path(address.database or "")
         if must_exist and not file.is_file():  # MLflow would make an empty one
             raise InputError(f"MLflow at {uri}: there is no such file. Correct MLFLOW_TRACKING_URI.")
         file.parent.mkdir(parents=True, exist_ok=True)
     wait = {"timeout" if uri.startswith(("sqlite", "mssql")) else "connect_timeout": seconds}
-    create_engine(uri, poolclass=NullPool, connect_args=wait).connect().close()
+    create_engine(address, poolclass=NullPool, connect_args=wait).connect().close()
 
 
 def _without_password(text: str) -> str:
-    return re.sub(r"//[^/\s]*@", "//", text)
+    return re.sub(r"//[^/]*@", "//", text)
 
 
-def _cause(error: BaseException) -> str:
-    """The first line of the innermost error, such as `Connection refused`."""
+def _cause(error: BaseException) -> BaseException:
+    """The innermost, such as `Connection refused`."""
     while inner := error.__cause__ or error.__context__:
         error = inner
-    return str(error).strip().partition("\n")[0] or type(error).__name__
+    return error
+
+
+def _briefly(error: BaseException) -> str:
+    """MLflow quotes a wrong server's whole page."""
+    return textwrap.shorten(_without_password(str(error)), 400, placeholder=" ...") or type(error).__name__
 
 
 def _may_pass(error: Exception) -> bool:

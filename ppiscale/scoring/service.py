@@ -42,7 +42,10 @@ class Service:
         ratio = odds_ratio(self._trained, PredictSettings.resolve(None, {"prevalence": prevalence}).prevalence)
         rows = max(map(len, columns.values()), default=0)
         if not rows:
-            raise InputError(f"{_REQUEST} has no pairs. Give rows with the columns `source` and `target`.")
+            raise InputError(
+                f"{_REQUEST} has no pairs under the column names `source` and `target`. Spell them just so; "
+                "in CSV, on the first line and with a comma between."
+            )
         if limited:
             self._limit("most_rows", rows, "pairs")
         names, new, sequences = self._read(columns, rows)

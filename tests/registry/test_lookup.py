@@ -99,6 +99,17 @@ def test_a_lookup_makes_no_store(tmp_path, monkeypatch):
     assert not any(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize(
+    ("uri", "message"), [("sqlite:///{}", "not a database"), ("postgresql://127.0.0.1:port/lab", "port is no number")]
+)
+def test_a_wrong_address_is_one_line(tmp_path, monkeypatch, uri, message):
+    (tmp_path / "notes").write_text("These are somebody's notes.")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri.format(tmp_path / "notes"))
+    done = command("models", "list")
+    assert (done.exit_code, done.stderr.count("\n")) == (2, 1)
+    assert message in done.stderr
+
+
 @pytest.mark.parametrize("scheme", ["http", "postgresql+psycopg2"])
 @pytest.mark.parametrize("listens", [False, True], ids=["refusing", "silent"])
 def test_an_unreachable_registry_is_tried_once(scheme, listens, monkeypatch):
@@ -110,7 +121,7 @@ def test_an_unreachable_registry_is_tried_once(scheme, listens, monkeypatch):
         if listens:
             own.listen()
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"{scheme}://name:secret@127.0.0.1:{own.getsockname()[1]}/lab")
-        with pytest.raises(ppiscale.InputError, match=r"cannot be reached \(.*(refused|time)") as error:
+        with pytest.raises(ppiscale.InputError, match=r"cannot be reached or used \(.*(refused|time)") as error:
             ppiscale.predict("models:/shelf@first", PAIRS)
     assert "secret" not in str(error.value)
 

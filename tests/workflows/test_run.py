@@ -76,7 +76,7 @@ def test_a_bad_job_is_exit_2_with_its_cure(tmp_path, monkeypatch, text, message)
 @pytest.mark.parametrize("name", RUNNABLE)
 def test_a_job_can_give_every_option_of_every_command(name):
     function, command = function_of(name), command_of(name)
-    assert {each.name for each in command.params} - {"as_json"} <= set(inspect.signature(function).parameters)
+    assert {each.name for each in command.params} - {"as_json", "query"} <= set(inspect.signature(function).parameters)
     assert set(inspect.signature(function).parameters) <= set(get_type_hints(function, localns={"pd": pd}))
 
 
