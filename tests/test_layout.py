@@ -2,6 +2,8 @@
 
 import ast
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -30,6 +32,11 @@ def test_imports_point_up_the_table_of_folders():
         if (package == "ppiscale" and part in order[at + 1 :]) or OWNERS.get(package, folder) != folder
     ]
     assert not against
+
+
+def test_the_tasks_and_actors_of_shards_start_without_torch():
+    modules = "ppiscale.distributed.shards, ppiscale.shards.prepare, ppiscale.models.linear"
+    subprocess.run([sys.executable, "-c", f"import sys, {modules}; assert 'torch' not in sys.modules"], check=True)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,4 +1,7 @@
-"""Joins the Ray cluster that the user named, or starts a private one on this machine."""
+"""Joins the Ray cluster that the user named, or starts a private one on this machine.
+
+PyTorch is imported where it is used, so that the tasks and actors of shards start without it.
+"""
 
 import logging
 import os
@@ -8,10 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from unittest.mock import patch
 
-import torch
-
 from ppiscale.errors import InputError
-from ppiscale.models.device import uses_gpu
 from ppiscale.settings.engine import EngineSettings
 
 OBJECT_STORE_BYTES = 2 * 2**30  # by default Ray takes a third of the machine's memory
@@ -34,6 +34,10 @@ def check_workers(workers: int, settings: EngineSettings) -> None:
     """Refuses what a private cluster could never give, for which Ray would wait for ever."""
     if not is_private():
         return
+    import torch
+
+    from ppiscale.models.device import uses_gpu
+
     if uses_gpu(settings) and workers > torch.cuda.device_count():
         raise InputError(
             f"--workers {workers} needs a GPU each, and there are {torch.cuda.device_count()}. "
@@ -68,6 +72,7 @@ def cluster(workers: int) -> Iterator[None]:
     # Ray reads the switch when it is first imported, which the caller may have done.
     with patch.dict(os.environ, private), patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False):
         import ray
+        import torch
 
         ray.init(
             "local",

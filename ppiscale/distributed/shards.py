@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ppiscale.distributed.cluster import check_workers, cluster
 from ppiscale.distributed.ray_data import mapped
 from ppiscale.errors import InputError
+from ppiscale.settings.engine import EngineSettings
 from ppiscale.shards.dataset import Shards
 from ppiscale.shards.plan import Each
 from ppiscale.shards.shard import Answer, Encode, Shard
@@ -25,9 +27,6 @@ _TOKEN_MEMORY = 2**20
 @contextmanager
 def ray_data_tasks(workers: int) -> Iterator[Each]:
     """Joins or starts a cluster, on which at most `workers` tasks run at once."""
-    from ppiscale.distributed.cluster import check_workers, cluster  # here, so that tasks and actors load no PyTorch
-    from ppiscale.settings.engine import EngineSettings
-
     check_workers(workers, EngineSettings(device="cpu"))
     with cluster(workers):
         yield lambda task, count: mapped(task, range(count), workers)

@@ -97,7 +97,11 @@ def number_found(known: np.ndarray, found: np.ndarray, most: int) -> tuple[np.nd
 @numba.njit(nogil=True, cache=True)
 def copy_rows(source: np.ndarray, rows: np.ndarray, target: np.ndarray, places: np.ndarray) -> None:
     """`target[places] = source[rows]` on bytes [rows, width], without the copy between."""
+    address, width = np.intp(source.ctypes.data), source.shape[1]
     for at in range(len(rows)):
+        later = address + np.intp(rows[min(at + _AHEAD // 3, len(rows) - 1)]) * width
+        for offset in range(0, width, 4 * _FLOATS_PER_LINE):
+            _prefetch(later + offset)  # type: ignore[call-arg]
         row, place = np.uint64(rows[at]), np.uint64(places[at])
         for column in range(np.uint64(source.shape[1])):
             target[place, column] = source[row, column]

@@ -2,11 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from ppiscale.data.graph import WHOLE
 from ppiscale.data.groups import grouped
@@ -18,7 +16,6 @@ from ppiscale.shards.kernels import copy_rows, number_found
 from ppiscale.shards.shard import Answer, Encode, Shard
 
 Seed = int | Sequence[int]
-WORTH_THREADS = 4 << 20  # bytes to copy
 
 
 class Places(NamedTuple):
@@ -144,14 +141,7 @@ def merged(pieces: Sequence[Piece]) -> Answer:
 
     count = sum(len(piece.places) for piece in pieces)
     answer = tuple(np.empty((count, *array.shape[1:]), array.dtype) for array in pieces[0].arrays)
-
-    def place(piece: Piece) -> None:
-        for target, array in zip(answer, piece.arrays, strict=True):
-            copy_rows(as_bytes(array), piece.rows, as_bytes(target), piece.places)
-
-    if sum(each.nbytes for each in answer) < WORTH_THREADS:
-        list(map(place, pieces))
-    else:
-        with ThreadPoolExecutor(pa.cpu_count()) as pool:  # which follows OMP_NUM_THREADS, as Ray sets it
-            list(pool.map(place, pieces))
+    for arrays, rows, places in pieces:
+        for target, array in zip(answer, arrays, strict=True):
+            copy_rows(as_bytes(array), rows, as_bytes(target), places)
     return answer

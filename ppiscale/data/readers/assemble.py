@@ -117,7 +117,8 @@ def roles(pairs: np.ndarray, entities: int) -> np.ndarray:
     """bool [2, entities]: who is a source, and who a target."""
     has_role = np.zeros((2, entities), bool)
     for rows in _steps(len(pairs)):
-        has_role[0][pairs[rows, 0]] = has_role[1][pairs[rows, 1]] = True
+        for role, ends in zip(has_role, pairs[rows].T.astype(np.intp, order="C"), strict=True):  # indexes twice as fast
+            role[ends] = True
     return has_role
 
 
@@ -219,7 +220,7 @@ def _labels(
     layers, members = sets.members(tags if met is None else met)
     further = _repeats(keys)  # not the first key of its pair
     if not further.any():
-        return layers, members[tags], keys
+        return layers, members.take(tags, axis=0), keys
     labels, at = members[tags[~further]], np.flatnonzero(further)
     for rows in _steps(len(at), max(16 * STEP // labels.shape[1], 1)):
         row, layer = np.nonzero(members[tags[at[rows]]])

@@ -126,7 +126,7 @@ class Delimited(Grid):
                 pyarrow.csv.ReadOptions(
                     column_names=[str(at) for at in range(layout.width)], use_threads=False, block_size=len(content)
                 ),
-                pyarrow.csv.ParseOptions(delimiter=self.separator),
+                pyarrow.csv.ParseOptions(delimiter=self.separator, quote_char=b'"' in content and '"'),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(wanted, pa.binary()), include_columns=wanted),
             )
             if len(table) != block.lines or table.column(0).num_chunks != 1:

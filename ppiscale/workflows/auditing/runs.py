@@ -28,31 +28,22 @@ from ppiscale.workflows.auditing.study import Study
 log = logging.getLogger(__name__)
 
 SPARE_STREAM = 9  # of random numbers, apart from the splits'
+Drawn = tuple[int, str, Split, np.ndarray, dict[str, Any]]  # seed, contract, split, and what `_described` says of it
 
 
 def run_study(study: Study, settings: AuditSettings, out: Path, finished: Path) -> pd.DataFrame:
     """A row per seed, contract and model. Each is kept under `finished`, where a resumed audit finds it."""
     rows = []
-    for seed, contract, split in _drawn_ahead(study, out / "splits"):
-        entities, directed = len(study.network.entities), study.network.directed
+    entities, directed = len(study.network.entities), study.network.directed
+    for seed, contract, split, common, about_split in _drawn_ahead(study, out / "splits"):
         view = TrainingView(entities, directed, "link", split.train, split.val, study.features, seed)
-        clues = paper_features(Graph.of(split.train.edges.pairs, entities), split.test.pairs)
-        common, degrees = (
-            clues[:, PAPER_FEATURES.index(name)] for name in ("common-neighbors", "preferential-attachment")
-        )
-        about_split = {
-            "degree_auroc": binary_metrics(split.test.interacts, degrees / (degrees.max() + 1))["auroc"],
-            "edges_without_common": float((common[split.test.interacts] == 0).mean()),
-            "chance": float(split.test.interacts.mean()),
-            "chance_with_common": float(split.test.interacts[common > 0].mean()) if common.any() else None,
-        }
         for name in settings.models:
             record = finished / f"{seed}-{contract}-{name}.json"
             if not record.exists():
                 if contract == "random" and model_class(name).needs_features and not len(view.spare):
                     rng = np.random.default_rng([seed, SPARE_STREAM])
                     view = replace(view, spare=spare_negatives(study.network, split, rng))
-                write_json(record, _run(name, settings, view, split, common > 0))
+                write_json(record, _run(name, settings, view, split, common))
             rows.append(
                 {"seed": seed, "contract": contract, "model": name, **json.loads(record.read_bytes())} | about_split
             )
@@ -69,14 +60,26 @@ def lazy_trainer(settings: AuditSettings, seed: int) -> Trainer:
     return train
 
 
-def _drawn_ahead(study: Study, folder: Path) -> Iterator[tuple[int, str, Split]]:
+def _described(split: Split, entities: int) -> tuple[np.ndarray, dict[str, Any]]:
+    """Which test pairs have a common neighbour, and what the split gives away without a model."""
+    clues, truth = paper_features(Graph.of(split.train.edges.pairs, entities), split.test.pairs), split.test.interacts
+    common, degrees = (clues[:, PAPER_FEATURES.index(name)] for name in ("common-neighbors", "preferential-attachment"))
+    return common > 0, {
+        "degree_auroc": binary_metrics(truth, degrees / (degrees.max() + 1))["auroc"],
+        "edges_without_common": float((common[truth] == 0).mean()),
+        "chance": float(truth.mean()),
+        "chance_with_common": float(truth[common > 0].mean()) if common.any() else None,
+    }
+
+
+def _drawn_ahead(study: Study, folder: Path) -> Iterator[Drawn]:
     """The study's splits. That work needs one core, so the next is drawn and saved while models fit on this one."""
     splits = study.splits()
 
-    def draw() -> tuple[int, str, Split] | None:
+    def draw() -> Drawn | None:
         for seed, contract, split in splits:
             save_split(folder / str(seed) / f"{contract}.parquet", study.network, split)
-            return seed, contract, split
+            return seed, contract, split, *_described(split, len(study.network.entities))
         return None
 
     with ThreadPoolExecutor(1) as pool:
