@@ -33,8 +33,8 @@ def timed_screen(given: argparse.Namespace, out: Path) -> tuple[float, float]:
     return time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
 
-def pair_by_pair(given: argparse.Namespace) -> float:
-    """Pairs a second of the model as a function of two vectors: each batch's ends are given to it as new entities."""
+def pair_by_pair(given: argparse.Namespace) -> dict[str, float]:
+    """Pairs a second with no reading or writing: from two new vectors for each pair, and with each end's part done."""
     import numpy as np
     import torch
 
@@ -45,7 +45,7 @@ def pair_by_pair(given: argparse.Namespace) -> float:
     trained, vectors = load_model(given.model), read_vectors(given.features)
     own, rng = trained.features, np.random.default_rng(0)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    ends = vectors.take(rng.integers(len(vectors.ids), size=2 * PAIRS_IN_BATCH).tolist())
+    ends = vectors.take(rng.integers(len(vectors.ids), size=max(2 * PAIRS_IN_BATCH, len(own))).tolist())
 
     def seconds(pairs: int) -> float:
         features = own + EntityFeatures(own.spaces, np.zeros(2 * pairs, np.int8), ends[: 2 * pairs])
@@ -54,7 +54,14 @@ def pair_by_pair(given: argparse.Namespace) -> float:
         return time.perf_counter() - start
 
     start_up = min(seconds(1), seconds(1))  # of the model's own entities, which is not held against it
-    return PAIRS_IN_BATCH / (min(seconds(PAIRS_IN_BATCH), seconds(PAIRS_IN_BATCH)) - start_up)
+    from_vectors = PAIRS_IN_BATCH / (seconds(PAIRS_IN_BATCH) - start_up)
+
+    score = trained.scorer(own + EntityFeatures(own.spaces, np.zeros(len(own), np.int8), ends[: len(own)]), device)
+    batches = rng.integers(2 * len(own), size=(9, 4 * PAIRS_IN_BATCH, 2), dtype=np.int32)
+    score(batches[0])
+    start = time.perf_counter()
+    rate = sum(len(score(batch)) for batch in batches[1:]) / (time.perf_counter() - start)
+    return {"from_vectors_pairs_per_second": from_vectors, "scorer_pairs_per_second": rate}
 
 
 def against_predict(given: argparse.Namespace, out: Path) -> dict[str, float]:
@@ -110,10 +117,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         seconds, gib = timed_screen(given, out := Path(scratch, given.out))
         print(f"screen: {seconds:.1f} s, peak {gib:.2f} GiB", flush=True)
-        figures = against_predict(given, out) | {"from_vectors_pairs_per_second": pair_by_pair(given)}
+        figures = against_predict(given, out) | pair_by_pair(given)
     figures["pairs"] = figures["entities"] * (figures["entities"] - 1) // 2
     figures["screen_pairs_per_second"] = rate = figures["pairs"] / seconds
-    for name in ("from_vectors", "predict"):
+    for name in ("from_vectors", "scorer", "predict"):
         figures[f"times_{name}"] = rate / figures[f"{name}_pairs_per_second"]
     print(json.dumps(figures, indent=1))
 

@@ -40,12 +40,13 @@ class Marks:
         """For int [rows, (source, target)]."""
         columns, keys = {}, pair_keys(pairs, self._directed)
         if self._known:
-            labels = _looked_up(*self._known, keys)
-            columns["known"] = _flags(labels[:, 0])
+            labels, place = _looked_up(*self._known, keys)
+            columns["known"] = _flags(labels[place, 0])
             if self._layers:
-                columns["known_layers"] = listed(labels[:, 1:], self._layers)
+                columns["known_layers"] = listed(labels[:, 1:], self._layers).take(numbers(place))
         if self._held_out:
-            columns["held_out"] = _flags(_looked_up(*self._held_out, keys)[:, 0])
+            labels, place = _looked_up(*self._held_out, keys)
+            columns["held_out"] = _flags(labels[place, 0])
         return columns
 
     def _table(self, parts: list[Rows]) -> tuple[np.ndarray, np.ndarray]:
@@ -79,9 +80,11 @@ def _numbered(network: Network, ids: Sequence[str], layers: Sequence[str], layer
     return _counted(Rows(pairs, labels)[inside], layers, layer if labels.any() else None)
 
 
-def _looked_up(known: np.ndarray, labels: np.ndarray, keys: np.ndarray) -> np.ndarray:
+def _looked_up(known: np.ndarray, labels: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A row of no labels, then those of the few keys that are known; and each key's row."""
     place = np.searchsorted(known, keys)
-    return labels.take(np.where(known[place] == keys, place, -1), axis=0)
+    found = known[place] == keys
+    return labels[np.append(-1, place[found])], found.cumsum() * found
 
 
 def _flags(values: np.ndarray) -> pa.Array:

@@ -1,7 +1,7 @@
 """Hits as a network for Cytoscape, in GraphML or SIF. An undirected pair that both its ends found is one edge."""
 
 import csv
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import IO
@@ -15,10 +15,9 @@ from xopen import xopen
 from ppiscale.data.network import pair_keys
 from ppiscale.data.readers.text import numbers, strings
 from ppiscale.screening.parts import Parts
-from ppiscale.screening.search import Hits, Search
-from ppiscale.screening.table import Batch
+from ppiscale.screening.search import Search
+from ppiscale.screening.table import HitColumns
 
-MOST_EDGES = 10_000_000
 UNCALLED, CALLED = "candidate", "interacts"  # SIF's relation where no threshold is passed, and for a model of no layers
 _TYPES = {pa.float32(): "double", pa.int32(): "int", pa.int64(): "long", pa.bool_(): "boolean", pa.string(): "string"}
 
@@ -27,17 +26,16 @@ def network_format(path: Path) -> str | None:
     return next((suffix for suffix in map(str.lower, path.suffixes[-2:]) if suffix in (".graphml", ".sif")), None)
 
 
-def write_network(path: Path, search: Search, parts: Parts, columns: Callable[[Hits], Batch]) -> None:
+def write_network(path: Path, search: Search, parts: Parts, columns: HitColumns) -> None:
     pairs = np.concatenate([hits.pairs for hits in parts])
     first = np.zeros(len(pairs), bool)
     first[np.unique(pair_keys(pairs, search.trained.directed), return_index=True)[1]] = True
 
     def edges() -> Iterator[pa.RecordBatch]:
         start = 0
-        for hits in parts:
-            yield (
-                columns(hits).joined().take(numbers(np.flatnonzero(first[start : (start := start + len(hits.pairs))])))
-            )
+        for batch in columns.of_all(parts):
+            yield batch.take(numbers(np.flatnonzero(first[start : start + len(batch)])))
+            start += len(batch)
 
     with xopen(path, "wt", encoding="utf-8", newline="\n") as file:
         if network_format(path) == ".sif":
@@ -65,15 +63,12 @@ def _sif(file: IO[str], edges: Iterator[pa.RecordBatch], layered: bool) -> None:
 def _graphml(file: IO[str], edges: Iterator[pa.RecordBatch], search: Search, nodes: np.ndarray) -> None:
     batch, ids, is_query = next(edges), search.scope.ids, np.isin(nodes, search.scope.queries)
     file.write('<?xml version="1.0" encoding="UTF-8"?>\n<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n')
-    file.write('<key id="name" for="node" attr.name="name" attr.type="string"/>\n')
     file.write('<key id="query" for="node" attr.name="query" attr.type="boolean"/>\n')
     for at, field in enumerate(list(batch.schema)[2:]):
         file.write(f'<key id="e{at}" for="edge" attr.name={quoteattr(field.name)} attr.type="{_TYPES[field.type]}"/>\n')
     file.write(f'<graph id="screen" edgedefault="{"directed" if search.trained.directed else "undirected"}">\n')
     for name, asked in zip((_xml(ids[at]) for at in nodes), is_query, strict=True):
-        file.write(
-            f'<node id="{name}"><data key="name">{name}</data><data key="query">{str(asked).lower()}</data></node>\n'
-        )
+        file.write(f'<node id="{name}"><data key="query">{str(asked).lower()}</data></node>\n')
     _write_edges(file, batch)
     for batch in edges:
         _write_edges(file, batch)

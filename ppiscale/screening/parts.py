@@ -1,5 +1,6 @@
 """The hits so far, on disk: they bound the memory, and let the same command go on after it was killed."""
 
+import hashlib
 import json
 import shutil
 from collections.abc import Iterator
@@ -13,7 +14,8 @@ from filelock import FileLock, Timeout
 
 from ppiscale.errors import InputError, some
 from ppiscale.files import whole, write_json
-from ppiscale.screening.search import Hits
+from ppiscale.screening.search import Hits, Search
+from ppiscale.settings.screening import ScreenSettings
 
 FORMAT_VERSION = 1
 
@@ -57,6 +59,27 @@ def _read(file: Path) -> Hits:
         return Hits(int(arrays["queries"]), arrays["pairs"], arrays["probability"])
 
 
+def job_of(search: Search, settings: ScreenSettings) -> dict[str, Any]:
+    """What decides the hits."""
+
+    def digest(*values: Any) -> str:
+        return hashlib.sha256(json.dumps(values).encode()).hexdigest()
+
+    scope, excluded, own = search.scope, search.excluded, len(search.trained.entities)
+    new = scope.features[own:] if scope.features else None
+    places = None if new is None else new.coordinates
+    return settings.model_dump(include={"top", "layer", "incoming", "prevalence", "exact", "recall"}) | {
+        "model": search.trained.digest,
+        "queries": digest(scope.queries.tolist()),
+        "candidates": digest(scope.candidates.tolist()),
+        "entities": digest(scope.ids),
+        "sequences": digest(None if new is None or new.residues is None else new.residues.tolist()),
+        "structures": digest(None if places is None else [None if each is None else each.tolist() for each in places]),
+        "vectors": hashlib.sha256(np.ascontiguousarray(new.vectors).data).hexdigest() if new else None,
+        "known": None if excluded is None else digest(excluded.indptr.tolist(), excluded.indices.tolist()),
+    }
+
+
 @contextmanager
 def resumed(out: Path, job: dict[str, Any]) -> Iterator[Parts]:
     """The parts of the `job` that is to end in `out`. They are kept only if the block is interrupted."""
@@ -69,7 +92,8 @@ def resumed(out: Path, job: dict[str, Any]) -> Iterator[Parts]:
     except OSError as error:
         raise InputError(f"Cannot write {out}: {error.strerror}. Choose another --out.") from None
     with lock:
-        if any(folder.glob("*.npz")) and (changed := _differences(folder / "job.json", job)):
+        in_use = any(file.name not in ("lock", "job.json") for file in folder.glob("[!.]*"))
+        if in_use and (changed := _differences(folder / "job.json", job)):
             raise InputError(
                 f"{folder} holds an unfinished screen that differs in {some(changed)}. "
                 "Nothing was changed; choose another --out, or delete that folder."

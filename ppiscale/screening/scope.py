@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -52,41 +52,44 @@ def scope_of(
     structures: str | Path | None,
 ) -> Scope:
     """`proteome`: the files of --sequences and --features. docs/screen.md has the rules."""
-    own, given = np.arange(len(trained.entities)), [name for records in proteome for name in records.ids]
     files = [*proteome, *(each.records for each in (queries, targets) if each and each.records)]
-    entities = _Entities(trained, files, settings)
+    entities, own = _Entities(trained, files, settings), np.arange(len(trained.entities))
+    given = [name for records in proteome for name in records.ids]
     few = 0 < len(given) <= FEW and entities.position.keys().isdisjoint(given)
     asked = entities.named(queries) if queries else None
     if targets:
         candidates = entities.members([targets.records]) if targets.records else entities.named(targets)
     offered = entities.members(proteome) if proteome and not (queries and targets) else own
-    if asked is None:
-        asked = offered
-    if not targets:
-        is_query = np.isin(offered, asked)
-        only_queries = is_query.any() if few else queries is not None and is_query.all()
-        candidates = np.union1d(offered, own) if only_queries else offered
+    asked = offered if asked is None else asked
 
     features = entities.features(structures)
     kinds, pairing = _kinds(trained, features, len(entities.position))
-    if not targets:  # new drugs alone are screened against the model's genes
-        candidates = np.union1d(
-            candidates, own[~np.isin(kinds[own], kinds[offered]) & (ANY_KIND not in kinds[offered])]
-        )
-    ids, pairing = list(entities.position), pairing.T if settings.incoming else pairing
-    scope = Scope(ids, features, asked, candidates, kinds, pairing)
-    if len(idle := asked[scope.choices == 0]) == len(asked) or (queries and len(idle)):
-        swap = trained.directed and pairing.T[kinds[idle[0]], kinds[np.setdiff1d(candidates, idle[:1])]].any()
+    if not targets:
+        is_query = np.isin(offered, asked)
+        only_queries = is_query.any() if few else queries is not None and is_query.all()
+        # New drugs alone are screened against the model's genes.
+        kind_lacking = ~np.isin(kinds[own], kinds[offered]) & (ANY_KIND not in kinds[offered])
+        candidates = np.union1d(offered, own[kind_lacking | only_queries])
+    scope = Scope(
+        list(entities.position), features, asked, candidates, kinds, pairing.T if settings.incoming else pairing
+    )
+    return _those_that_pair(scope, queries is not None, settings.incoming)
+
+
+def _those_that_pair(scope: Scope, named: bool, incoming: bool) -> Scope:
+    """A query that the user has `named` must have a candidate."""
+    kinds, pairing, queries, candidates = scope.kinds, scope.pairing, scope.queries, scope.candidates
+    idle, queries = queries[scope.choices == 0], queries[scope.choices > 0]
+    if len(idle) and (named or not len(queries)):
+        reversed_pairs = pairing[kinds[np.setdiff1d(candidates, idle[:1])], kinds[idle[0]]].any()
         raise InputError(
-            f"No candidate is another entity of a kind that pairs with {some(ids[at] for at in idle)}. "
-            + (f"{'Leave out' if settings.incoming else 'Add'} --incoming." if swap else "Name some with --targets.")
+            f"No candidate is another entity of a kind that pairs with {some(scope.ids[at] for at in idle)}. "
+            + (f"{'Leave out' if incoming else 'Add'} --incoming." if reversed_pairs else "Name some with --targets.")
         )
     if len(idle):
-        log.info("%s entities are of a kind that has no partners among the candidates.", f"{len(idle):,}")
-    asked = asked[scope.choices > 0]
-    return Scope(
-        ids, features, asked, candidates[pairing[np.unique(kinds[asked])].any(0)[kinds[candidates]]], kinds, pairing
-    )
+        log.info("%s entities are no queries: their kind has no partners among the candidates.", f"{len(idle):,}")
+    wanted = pairing[np.unique(kinds[queries])].any(axis=0)
+    return replace(scope, queries=queries, candidates=candidates[wanted[kinds[candidates]]])
 
 
 class _Entities:
@@ -134,7 +137,7 @@ class _Entities:
         return self._numbered(names)
 
     def features(self, structures: str | Path | None) -> EntityFeatures | None:
-        """Of all that have a number. This renumbers none, whichever file each comes from."""
+        """Of all that have a number, in that order. A ready vector goes before a sequence of the same id."""
         own, new = self._trained.features, np.array(list(self.position)[len(self._trained.entities) :], object)
         if own is None or not len(new):
             return own
@@ -148,9 +151,9 @@ class _Entities:
             for chosen, texts in ((ready, []), (~ready, self._texts))
             if chosen.any()
         ]
-        return own + (
-            found[0] if len(found) == 1 else (found[0] + found[1])[np.argsort(np.argsort(~ready, kind="stable"))]
-        )
+        if len(found) == 1:
+            return own + found[0]
+        return own + (found[0] + found[1])[np.where(ready, ready.cumsum(), ready.sum() + (~ready).cumsum()) - 1]
 
     def _numbered(self, names: list[str]) -> np.ndarray:
         return np.array([self.position.setdefault(name, len(self.position)) for name in names], np.int64)

@@ -1,6 +1,5 @@
 """Each query's best partners: a shortlist by the model's first stage or by its exact scores, then those in full."""
 
-import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,8 +17,6 @@ from ppiscale.scoring.trained import Trained
 from ppiscale.screening.scope import Scope
 from ppiscale.screening.shortlist import NOBODY, Stage, Tile, shortlists
 from ppiscale.settings.engine import EngineSettings
-
-log = logging.getLogger(__name__)
 
 FAST_TILES = {"cpu": Tile(512, 1 << 20), "cuda": Tile(4096, 1 << 24)}
 EXACT_TILE = Tile(128, 1 << 18)
@@ -54,9 +51,10 @@ class Search:
         stage, tile = (self._fast, FAST_TILES[self._device.type]) if step else (self._exact, EXACT_TILE)
         device, top = self._device if step else "cpu", min(self.top, len(self.scope.candidates))
         tile = tile._replace(queries=max(min(tile.queries, CELLS_AT_ONCE // (top * len(self.trained.outputs))), 1))
-        ends = (torch.tensor(each, device=device) for each in (queries, self.scope.candidates))
+        asked, candidates = (torch.tensor(each, device=device) for each in (queries, self.scope.candidates))
+        width = top + MOST_STEPS * step
         assert stage is not None
-        for some, shortlist in shortlists(stage, *ends, top + MOST_STEPS * step, tile, not self.trained.directed):
+        for some, shortlist in shortlists(stage, asked, candidates, width, tile, not self.trained.directed):
             yield self._rescored(some, shortlist, top, step)
 
     @property

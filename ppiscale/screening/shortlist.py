@@ -44,7 +44,7 @@ def shortlists(
             for at in range(stop, len(span) if mutual else 0, columns):
                 later = slice(at, at + columns)
                 keys = _sortable(stage(own, span[later]))
-                best, kept[later] = _merged(best, keys, span[later]), _merged(kept[later], keys.T, own)
+                best, kept[later] = _merged(best, keys, span[later]), _merged(kept[later], keys.T.contiguous(), own)
             packed = np.sort(best.cpu().numpy())[:, ::-1]
             yield own.cpu().numpy(), np.where(packed >> 32 > _MINUS_INFINITY, ~packed & _LOW_BITS, NOBODY)
 

@@ -1,5 +1,8 @@
 """Hits as rows: the columns of `predict`, then the rank and what is known of the pair."""
 
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +14,8 @@ from ppiscale.scoring.explanations import ExplanationColumns
 from ppiscale.scoring.prevalence import at_odds
 from ppiscale.screening.marks import Marks
 from ppiscale.screening.search import Hits, Search
+
+AHEAD = 3
 
 
 class Batch(NamedTuple):
@@ -41,6 +46,16 @@ class HitColumns:
         if self._explained:
             scores = self._explained(pairs, scores)
         return Batch(pairs, scores, {"rank": numbers(ranks(hits)), **self._marks.columns(pairs)})
+
+    def of_all(self, parts: Iterable[Hits]) -> Iterator[pa.RecordBatch]:
+        """A few are made ahead, while the caller writes."""
+        started = deque[Future[Batch]]()
+        with ThreadPoolExecutor(AHEAD) as threads:
+            for hits in parts:
+                started.append(threads.submit(self, hits))
+                if len(started) > AHEAD:
+                    yield started.popleft().result().joined()
+            yield from (each.result().joined() for each in started)
 
 
 def ranks(hits: Hits) -> np.ndarray:

@@ -1,6 +1,5 @@
 """`screen`: each query's best partners among all candidates."""
 
-import hashlib
 import json
 import logging
 import tempfile
@@ -15,23 +14,22 @@ import numpy as np
 import pyarrow as pa
 from tqdm import tqdm
 
+from ppiscale.data.network import Network
 from ppiscale.data.readers import Source, read_network
 from ppiscale.data.sequences import read_sequences
 from ppiscale.distributed.cluster import check_workers
 from ppiscale.errors import InputError, some
 from ppiscale.features.catalog import read_vectors
-from ppiscale.files import whole
 from ppiscale.models.device import uses_gpu
 from ppiscale.scoring.prevalence import odds_ratio
 from ppiscale.scoring.trained import FILES, Trained
-from ppiscale.scoring.writing import check_output, write_batches
+from ppiscale.scoring.writing import check_output
 from ppiscale.screening.lists import Records, read_list
 from ppiscale.screening.marks import Marks
-from ppiscale.screening.networks import MOST_EDGES, network_format, write_network
-from ppiscale.screening.parts import Parts, resumed
+from ppiscale.screening.parts import Parts, job_of, resumed
 from ppiscale.screening.recall import Plan, plan_for
-from ppiscale.screening.report import screen_report
-from ppiscale.screening.scope import scope_of
+from ppiscale.screening.results import check_size, report_beside, write_results
+from ppiscale.screening.scope import Scope, scope_of
 from ppiscale.screening.search import Hits, Search
 from ppiscale.screening.table import HitColumns
 from ppiscale.settings.base import hint
@@ -80,7 +78,7 @@ def screen(
     )  # fmt: skip
     settings, sequences, features = ScreenSettings.resolve(config, set, options), several(sequences), several(features)
     files = [Path(each).expanduser().resolve() for each in dict.fromkeys(several(out))]
-    page = _report_beside(files[0]) if files and settings.report else None
+    page = report_beside(files[0]) if files and settings.report else None
     inputs = [queries, targets, known, *sequences, *features, config, settings.embed.id_map]
     for file in filter(None, [*files, page]):
         check_output(file, [*inputs, *(Path(model, name) for name in MODEL_FOLDER)])
@@ -90,26 +88,9 @@ def screen(
 
     trained = load_model(model)
     output, odds = _ranked_output(trained, settings), odds_ratio(trained, settings.prevalence)
-    more = None if known is None else read_network(known, settings.read, trained.directed)
-    if settings.exclude_known and more is None and trained.known is None:
-        raise InputError(
-            "--exclude-known needs the training edges, and this model is too old or too large to hold them. "
-            "Give them with --known."
-        )
-    asked, offered = (
-        None if source is None else read_list(source, what, settings)
-        for source, what in ((queries, "queries"), (targets, "targets"))
-    )
-    proteome: list[Records] = [
-        *(read_sequences(each, settings.embed.molecule) for each in sequences),
-        *map(read_vectors, features),
-    ]
-    scope = scope_of(trained, asked, offered, proteome, settings, structures)
-    del proteome, asked, offered
-    if any(map(network_format, files)) and (rows := np.minimum(scope.choices, settings.top).sum()) > MOST_EDGES:
-        raise InputError(
-            f"That is {rows:,} edges, and a network file may have {MOST_EDGES:,}. Lower --top, or write a table."
-        )
+    more = _more_known(trained, known, settings)
+    scope = _scope(trained, queries, targets, sequences, features, settings, structures)
+    check_size(files, int(np.minimum(scope.choices, settings.top).sum()))
     marks = Marks(trained, scope.ids, settings.layer, more)
     excluded = marks.matrix(settings.incoming) if settings.exclude_known else None
     search = Search(trained, scope, settings.top, output, odds, settings.incoming, excluded, engine)
@@ -117,20 +98,15 @@ def screen(
 
     with ExitStack() as stack:
         if files:
-            parts = stack.enter_context(resumed(files[0], _job(search, settings)))
+            parts = stack.enter_context(resumed(files[0], job_of(search, settings)))
         else:
             parts = Parts(Path(stack.enter_context(tempfile.TemporaryDirectory())))
         summary = {"model": str(model), **_find(search, settings, parts), "report": page and str(page)}
-        _write(files, page, search, parts, columns, summary)
+        write_results(files, page, search, parts, columns, summary)
         if not collect:
             return summary
-        table = pa.Table.from_batches(columns(hits).joined() for hits in parts)
+        table = pa.Table.from_batches(columns.of_all(parts))
         return table.replace_schema_metadata({"screen": json.dumps(summary)})
-
-
-def _report_beside(file: Path) -> Path:
-    name = file.stem if file.suffix.lower() in (".gz", ".bz2", ".xz", ".zst") else file.name
-    return file.with_name(f"{Path(name).stem}.report.html")
 
 
 def _engine(settings: ScreenSettings) -> EngineSettings:
@@ -162,23 +138,32 @@ def _ranked_output(trained: Trained, settings: ScreenSettings) -> int:
     return 0 if layer is None else trained.outputs.index(layer)
 
 
-def _job(search: Search, settings: ScreenSettings) -> dict[str, Any]:
-    """What decides the hits."""
+def _more_known(trained: Trained, known: Source | None, settings: ScreenSettings) -> Network | None:
+    if known is not None:
+        return read_network(known, settings.read, trained.directed)
+    if trained.known is None:
+        fact = "This model is too old or too large to hold its training edges"
+        if settings.exclude_known:
+            raise InputError(f"{fact}, which --exclude-known needs. Give them with --known.")
+        log.warning("%s, so no pair is marked as known. Give them with --known.", fact)
+    return None
 
-    def digest(*values: Any) -> str:
-        return hashlib.sha256(json.dumps(values).encode()).hexdigest()
 
-    scope, excluded, own = search.scope, search.excluded, len(search.trained.entities)
-    new = scope.features[own:] if scope.features else None
-    return settings.model_dump(include={"top", "layer", "incoming", "prevalence", "exact", "recall"}) | {
-        "model": search.trained.digest,
-        "queries": digest(scope.queries.tolist()),
-        "candidates": digest(scope.candidates.tolist()),
-        "entities": digest(scope.ids),
-        "sequences": digest(None if new is None or new.residues is None else new.residues.tolist()),
-        "vectors": hashlib.sha256(np.ascontiguousarray(new.vectors).data).hexdigest() if new else None,
-        "known": None if excluded is None else digest(excluded.indptr.tolist(), excluded.indices.tolist()),
-    }
+def _scope(
+    trained: Trained,
+    queries: Source | list[str] | None,
+    targets: Source | list[str] | None,
+    sequences: list[Source],
+    features: list[Source],
+    settings: ScreenSettings,
+    structures: str | Path | None,
+) -> Scope:
+    asked = None if queries is None else read_list(queries, "queries", settings)
+    offered = None if targets is None else read_list(targets, "targets", settings)
+    proteome: list[Records] = [read_sequences(each, settings.embed.molecule) for each in sequences]
+    if not proteome or trained.model.reads(trained.model.settings) == "vectors":
+        proteome += map(read_vectors, features)
+    return scope_of(trained, asked, offered, proteome, settings, structures)
 
 
 def _find(search: Search, settings: ScreenSettings, parts: Parts) -> dict[str, Any]:
@@ -226,23 +211,3 @@ def _hits(search: Search, queries: np.ndarray, plan: Plan, settings: ScreenSetti
 
 def _all_hits(search: Search, step: int, queries: np.ndarray) -> list[Hits]:
     return list(search.hits(queries, step))
-
-
-def _write(
-    files: list[Path], page: Path | None, search: Search, parts: Parts, columns: HitColumns, summary: dict[str, Any]
-) -> None:
-    """Nothing appears before all is written."""
-    if not parts.rows:
-        parts.discard()
-        raise InputError("Every candidate is a known partner, so --exclude-known leaves none. Leave it out.")
-    with ExitStack() as stack:
-        for file in files:
-            scratch = stack.enter_context(whole(file))
-            if network_format(file):
-                write_network(scratch, search, parts, columns)
-            else:
-                write_batches(scratch, (columns(hits).joined() for hits in parts))
-        if page:
-            stack.enter_context(whole(page)).write_text(
-                screen_report(search, parts, columns, summary), encoding="utf-8"
-            )

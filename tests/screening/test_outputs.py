@@ -74,7 +74,7 @@ def test_networks_hold_each_pair_once(odd):
     graph = nx.read_graphml(folder / "hits.graphml")
     assert type(graph) is nx.Graph, "an edge stands twice"
     assert graph.number_of_edges() == len(pairs)
-    assert all(graph.nodes[name] == {"name": name, "query": True} for name in ODD.values())
+    assert all(graph.nodes[name] == {"query": True} for name in ODD.values())
     for row in pairs.to_dict("records"):
         edge = graph.edges[row.pop("source"), row.pop("target")]
         assert {name: edge.get(name, "") for name in row} == pytest.approx(row, abs=1e-6)
@@ -129,6 +129,6 @@ def test_a_large_page_is_cut_and_says_so_and_shows_attention(screen, trained, tm
     entity = np.ptp(model.model.entity_attention(), axis=1)[:90].argmax()
     opened, searched, *_ = as_a_user(tmp_path, model.entities[entity])
     assert opened["count"] == "1 to 15 of 500 rows"
-    assert searched["layers"][0][3] == "Attention"
+    assert searched["layers"][0][3] == f"Attention of {model.entities[entity]}"
     shown = {row[0]: int(row[3].removesuffix("%")) / 100 for row in searched["layers"][1:]}
     assert shown == pytest.approx(dict(zip(LAYERS, model.model.entity_attention()[entity], strict=True)), abs=0.006)

@@ -65,6 +65,8 @@ def test_new_proteins_are_scored_from_their_structures(proteins, tmp_path):
     scores = numbers_of(ppiscale.predict(model, pairs, sequences=tmp_path / "new.fasta", structures=tmp_path))
     np.testing.assert_allclose(scores[:1], numbers_of(ppiscale.predict(model, pairs[:1])), atol=1e-6)
     assert np.isfinite(scores).all()
+    screened = ppiscale.screen(model, ["SYN0002"], targets=tmp_path / "new.fasta", structures=tmp_path)
+    np.testing.assert_allclose(numbers_of(screened.sort_by("target")), scores[1:], atol=1e-5)
     with pytest.raises(ppiscale.InputError, match="with --structures"):
         ppiscale.predict(model, pairs, sequences=tmp_path / "new.fasta")
 

@@ -1,6 +1,10 @@
 // The table and drawings of screen.html. Users' text enters the page only as text nodes.
 "use strict";
 const PAGE = 15, DRAWN = 24, SHOWN_PATHS = 5, LONGEST_LABEL = 22, GREY = "#c4c4c4";
+const BASES = {
+  topology: "its partners in training", student: "its sequence alone", sequence: "its sequence alone",
+  estimate: "an estimate from its sequence", prior: "nothing of its own",
+};
 const $ = (id) => document.getElementById(id);
 const data = JSON.parse($("data").textContent);
 const { ids, layers, outputs } = data;
@@ -117,18 +121,19 @@ function showNeighbourhood() {
     partner.onclick = () => choose(row);
     partners.push(partner);
   });
+  const centre = node(query, [0, 0], "#1c1c1c", 13, { y: -20, "text-anchor": "middle", class: "centre" });
   $("query").textContent = `Around ${ids[query]}`;
-  $("neighbourhood").replaceChildren(...between, ...spokes, ...partners, node(query, [0, 0], "#1c1c1c", 13));
+  $("neighbourhood").replaceChildren(...between, ...spokes, ...partners, centre);
   $("legend").replaceChildren(...(layers.length ? [...new Set(own.map((row) => byScore(row)[0]))].map(layerName) : []));
 }
 
 function showPair() {
   const ends = [pairs[2 * chosen], pairs[2 * chosen + 1]], [source, target] = ends.map((end) => ids[end]);
-  const basis = (end, name) => `${ids[end]}: ${detail(name, chosen)}`, called = detail("layers", chosen);
-  const open = detail("open_paths", chosen);
+  const basis = (name) => BASES[detail(name, chosen)] ?? detail(name, chosen);
+  const called = detail("layers", chosen), open = detail("open_paths", chosen);
   $("pair").textContent = `${source} ${data.directed ? "→" : "and"} ${target}: ${figure(scoreOf(chosen))}`;
   $("basis").textContent = [
-    `What the score rests on, for ${basis(ends[0], "source_basis")}; for ${basis(ends[1], "target_basis")}.`,
+    `The model judges ${source} by ${basis("source_basis")}, and ${target} by ${basis("target_basis")}.`,
     layers.length ? `Layers past their thresholds: ${called || "none"}.` : "",
     detail("known_layers", chosen) ? `Known in: ${detail("known_layers", chosen)}.` : "",
     open === undefined ? "" : `The model opens ${open.toFixed(1)} virtual paths (${detail("open_prompts", chosen)}).`,
@@ -139,7 +144,7 @@ function showPair() {
     const own = [...neighbours[end].values()].flat();
     if (data.edges) columns.push([`Edges of ${ids[end]}`, (layer) => own.filter((edge) => inLayer(edge, layer)).length]);
     const weights = attention.subarray(end * layers.length, (end + 1) * layers.length);
-    if (weights.some(Boolean)) columns.push(["Attention", (layer) => `${weights[layer]}%`]);
+    if (weights.some(Boolean)) columns.push([`Attention of ${ids[end]}`, (layer) => `${weights[layer]}%`]);
   }
   $("layers").replaceChildren(
     make("tr", {}, make("th", {}, "Layer"), ...columns.map(([title]) => make("th", {}, title))),
@@ -177,7 +182,8 @@ function showPaths() {
     nodes.push(...inner.map((entity, step) => node(entity, places[step], "#777", 6)));
   });
   if (shown.length) nodes.push(node(from, ends[0], "#1c1c1c", 11), node(to, ends[1], "#1c1c1c", 11));
-  $("paths").setAttribute("viewBox", `0 0 900 ${height || 1}`);
+  $("paths").setAttribute("viewBox", `0 0 900 ${height}`);
+  $("path-drawing").hidden = !shown.length;
   $("paths").replaceChildren(...lines, ...nodes);
 }
 
