@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import shutil
 import socket
 import subprocess
 import time
@@ -15,6 +16,7 @@ from ppiscale.shards.store import Store
 from ppiscale.workflows.shard import shard
 from tests.shards.networks import assert_same_answers
 
+pytestmark = pytest.mark.skipif(not shutil.which("weed"), reason="SeaweedFS is not installed")
 ENVIRONMENT = {
     "AWS_ENDPOINT_URL": "http://127.0.0.1:8333",
     "AWS_ACCESS_KEY_ID": "test",
