@@ -52,7 +52,7 @@ def assign(
     pairs, entities = network.rows.pairs, len(network.entities)
     if how in ("bfs", "dfs"):
         held = holdout.val + holdout.test
-        hidden = _walk(network, held, breadth_first=how == "bfs", rng=rng)
+        hidden = walk(pairs, entities, held, breadth_first=how == "bfs", rng=rng)
         touched = hidden[pairs].any(axis=1)
         part = np.full(len(pairs), TRAIN, np.int8)
         part[touched] = np.maximum(shares(touched.sum(), 0, holdout.test / held, rng), VAL)
@@ -184,9 +184,8 @@ def shares(count: int, val: float, test: float, rng: np.random.Generator) -> np.
     return np.select([rank < round(test * count), rank < round((test + val) * count)], [TEST, VAL]).astype(np.int8)
 
 
-def _walk(network: Network, share: float, breadth_first: bool, rng: np.random.Generator) -> np.ndarray:
+def walk(pairs: np.ndarray, entities: int, share: float, breadth_first: bool, rng: np.random.Generator) -> np.ndarray:
     """bool [entities]: those a walk visits until their pairs make up `share` of all."""
-    entities, pairs = len(network.entities), network.rows.pairs
     graph = sparse.csr_array((np.ones(2 * len(pairs)), (pairs.ravel(), pairs[:, ::-1].ravel())), (entities, entities))
     degree = np.diff(graph.indptr)
     shuffled = rng.permutation(entities)

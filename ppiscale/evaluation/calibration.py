@@ -9,6 +9,7 @@ from ppiscale.settings.training import Task
 # Keeps a map that few rows support near the one that it starts from; about the evidence of 20 rows.
 PRIOR_STRENGTH = 5.0
 LEAST_SLOPE = 0.01  # a map never reverses the model's ranking
+MOST_EXPONENT = 700  # that float64 holds
 
 
 @dataclass(frozen=True)
@@ -20,8 +21,8 @@ class Calibration:
 
     def probabilities(self, log_odds: np.ndarray, connected_ends: np.ndarray, task: Task) -> np.ndarray:
         """float [pairs, outputs]"""
-        slope, intercept = np.moveaxis(self.maps[connected_ends], -1, 0)
-        probability = np.exp(-np.logaddexp(0, -(log_odds * slope + intercept)))
+        slope, intercept = (each.take(connected_ends, axis=0) for each in np.moveaxis(self.maps, -1, 0))
+        probability = 1 / (1 + np.exp(np.minimum(-(log_odds * slope + intercept), MOST_EXPONENT)))
         if task == "multiplex":  # to interact in some layer is at least as likely as in any one
             probability[:, 0] = probability.max(axis=1)
         return probability

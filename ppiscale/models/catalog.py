@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ppiscale.models.backbones.protocol import Backbone
 
 MODELS = {
+    "auto": "ppiscale.models.auto.model:Auto",
     "cazi": "ppiscale.models.cazi.model:Cazi",
     "l3": "ppiscale.models.l3.model:L3",
     "degree": "ppiscale.models.baselines.degree:Degree",

@@ -7,7 +7,7 @@ import numpy as np
 from ppiscale.features.entities import EntityFeatures
 from ppiscale.sharing import shareable
 
-MOST_LANDMARKS = 3000
+MOST_LANDMARKS, ROWS_AT_ONCE = 3000, 2048
 PENALTIES = 10.0 ** np.arange(-1.5, 3, 0.5)
 
 
@@ -77,11 +77,32 @@ class KernelRidge:
         left_out = targets - np.take_along_axis(missed, best[None, None], axis=0)[0]
         return cls(landmarks, whiten @ (axes @ (along * shrinkage[best].T)), mean), left_out
 
+    @classmethod
+    def exact(cls, codes: np.ndarray, targets: np.ndarray, penalty: float) -> tuple["KernelRidge", np.ndarray]:
+        """Like `fit`, with every row a landmark and one penalty for all targets. It takes a tenth of the time."""
+        from scipy import linalg
+
+        mean = targets.mean(axis=0)
+        whiten = linalg.lapack.strtri(factor(_similarity(codes, codes), penalty), lower=True, overwrite_c=True)[0]
+        weights = whiten.T @ (whiten @ (targets - mean))
+        return cls(codes, weights, mean), targets - weights / np.einsum("ij,ij->j", whiten, whiten)[:, None]
+
     def __call__(self, codes: np.ndarray) -> np.ndarray:
-        return _similarity(codes, self.landmarks) @ self.weights + self.mean
+        blocks = np.array_split(codes, len(codes) // ROWS_AT_ONCE + 1)
+        return np.concatenate([_similarity(block, self.landmarks) @ self.weights for block in blocks]) + self.mean
+
+
+def factor(gram: np.ndarray, penalty: float) -> np.ndarray:
+    """The lower Cholesky factor of `gram` with `penalty` on its diagonal, in its place."""
+    from scipy import linalg
+
+    gram.flat[:: len(gram) + 1] += penalty
+    return np.asarray(linalg.cholesky(gram.T, lower=True, overwrite_a=True, check_finite=False))
 
 
 def _similarity(codes: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
     """A Gaussian kernel on the angle between codes."""
     left, right = (block / np.linalg.norm(block, axis=1, keepdims=True).clip(1e-12) for block in (codes, landmarks))
-    return np.exp(2 * (left @ right.T - 1))
+    exponent = (2 * left) @ right.T
+    exponent -= 2
+    return np.asarray(np.exp(exponent, out=exponent))

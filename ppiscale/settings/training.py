@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from ppiscale.errors import InputError
+from ppiscale.settings.auto import AutoSettings
 from ppiscale.settings.backbone import BackboneSettings
 from ppiscale.settings.base import Settings
 from ppiscale.settings.baselines import BaselineSettings
@@ -40,6 +41,7 @@ class TrainSettings(Settings):
     read: ReadSettings = Field(default_factory=ReadSettings)
     embed: EmbedSettings = Field(default_factory=EmbedSettings)
     holdout: HoldoutSettings = Field(default_factory=HoldoutSettings)
+    auto: AutoSettings = Field(default_factory=AutoSettings)
     cazi: CaziSettings = Field(default_factory=CaziSettings)
     l3: L3Settings = Field(default_factory=L3Settings)
     backbone: BackboneSettings = Field(default_factory=BackboneSettings)

@@ -1,0 +1,55 @@
+"""Scores pairs on all cores, with NumPy and Numba: a few pairs do not wait for torch."""
+
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from typing import TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from ppiscale.features.structure import cores
+from ppiscale.models.auto.combiner import Combiner
+from ppiscale.models.auto.evidence import Evidence
+from ppiscale.models.odds import both_log_odds
+
+CELLS_AT_ONCE = 8192  # pairs times channels, so that a chunk stays in the processor's cache
+MOST_AT_ONCE = 2048
+Result = TypeVar("Result")
+_libraries = cache(ThreadpoolController)
+
+
+@dataclass(frozen=True)
+class Scorer:
+    evidence: Evidence
+    combiners: Mapping[str, Combiner]  # `link`, `layers`, or both in this order
+
+    def __call__(self, pairs: np.ndarray) -> np.ndarray:
+        pairs = np.ascontiguousarray(pairs, np.int32)
+        if len(pairs) and not 0 <= pairs.min() <= pairs.max() < len(self.evidence):
+            raise IndexError("A pair names no entity.")
+
+        def logits_of(at: np.ndarray) -> np.ndarray:
+            orders = self.evidence.inputs(pairs[at])
+            return np.hstack([np.mean([each(inputs) for inputs in orders], axis=0) for each in self.combiners.values()])
+
+        logits = np.empty((len(pairs), sum(each.bias.shape[1] for each in self.combiners.values())), np.float32)
+        for at, some in in_chunks(logits_of, self.evidence, pairs):
+            logits[at] = some
+        if len(self.combiners) > 1:
+            logits[:, 1:] = both_log_odds(logits[:, :1], logits[:, 1:], np.logaddexp)
+        return logits
+
+
+def in_chunks(
+    work: Callable[[np.ndarray], Result], evidence: Evidence, pairs: np.ndarray
+) -> list[tuple[np.ndarray, Result]]:
+    """Positions in `pairs`, by source, a chunk at a time, with what `work` makes of each."""
+    size = int(np.clip(CELLS_AT_ONCE // evidence.shared["rows.weights"].shape[1], 64, MOST_AT_ONCE))
+    first, *others = chunks = np.split(np.argsort(pairs[:, 0], kind="stable"), range(size, len(pairs), size))
+    results = [work(first)]  # alone, as it fills the caches
+    if others:
+        with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(cores()) as pool:
+            results += pool.map(work, others)
+    return list(zip(chunks, results, strict=True))
