@@ -51,6 +51,6 @@ def command(query: tuple[str, ...], **options: Any) -> None:
     if query and options["queries"]:
         raise click.UsageError("Give --query or --queries, not both.")
     summary = ppiscale.screen(**options | {"queries": list(query) or options["queries"]}, collect=False)
-    click.echo(f"{summary['rows']:,} partners of {summary['queries']:,} queries: {', '.join(options['out'])}")
+    click.echo(f"Partners ({summary['rows']:,} rows): {', '.join(summary['out'])}")
     if summary["report"]:
         click.echo(f"Report: {summary['report']}")

@@ -41,17 +41,15 @@ class Listed:
 def read_list(source: Source | Sequence[str], what: str, settings: ScreenSettings) -> Listed:
     """`what` they are, such as "queries"."""
     if isinstance(source, list | tuple):
-        listed = Listed([str(each).strip() for each in source], lambda at: f"The {what}, item {at + 1}")
-    elif is_hdf5(source) or "embedding" in _columns(source):
-        listed = Listed.of(read_vectors(source))
-    else:
-        with open_grids(source, settings.read.sheet) as grids:
-            table = _table(grids)
-            ids = None if _holds_sequences(table) else _ids(table)
-        listed = ids or Listed.of(read_sequences(source, settings.embed.molecule))
-    if not listed.ids:
-        raise InputError(f"The list of {what} is empty. Give an id on each line.")
-    return listed
+        if not source:
+            raise InputError(f"The list of {what} is empty. Give some ids.")
+        return Listed([str(each).strip() for each in source], lambda at: f"The {what}, item {at + 1}")
+    if is_hdf5(source) or "embedding" in _columns(source):
+        return Listed.of(read_vectors(source))
+    with open_grids(source, settings.read.sheet) as grids:
+        if not _holds_sequences(table := _table(grids)):
+            return _ids(table)
+    return Listed.of(read_sequences(source, settings.embed.molecule))
 
 
 def _columns(source: Source) -> list[str]:
@@ -72,9 +70,9 @@ def _columns(source: Source) -> list[str]:
 
 def _table(grids: Sequence[Grid]) -> Table:
     """A space separates nothing, since the names of drugs have them."""
-    grids = [grid for grid in grids if grid.separator not in (" ", "|") and grid.head]
+    name, grids = grids[0].name, [grid for grid in grids if grid.separator not in (" ", "|") and grid.head]
     if not (rows := [row for grid in grids[:1] for row in grid.head if not row.is_comment]):
-        raise InputError(f"{grids[0].name if grids else 'The list'} is empty. Give an id on each line.")
+        raise InputError(f"{name} is empty. Give an id on each line.")
     if any(row.cells[0].startswith(">") for row in rows):
         return Table(grids[0], None, rows, rows[0].line)
     if table := only(headed_tables(grids, lambda names: not set(ID_COLUMNS).isdisjoint(names))) or only(
@@ -106,6 +104,8 @@ def _ids(table: Table) -> Listed:
             batch.refuse(names.is_empty(), "this row has no id. Write one, or remove the row.")
             ids += names.to_arrow().to_pylist()
             lines += batch.lines.tolist()
+    if not ids:
+        raise table.error("the list below this header is empty. Give an id on each line.")
     if table.title:
         log.warning("%s %d is taken for a title above the list.", table.grid.place, table.title[0].line)
     return Listed(ids, lambda at: f"{table.grid.place} {lines[at]}")

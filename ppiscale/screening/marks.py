@@ -17,15 +17,14 @@ from ppiscale.scoring.trained import Trained
 class Marks:
     """In a screen for one layer, a pair that is known only in others is new."""
 
-    def __init__(self, trained: Trained, ids: Sequence[str], layer: str | None, more: Network | None) -> None:
+    def __init__(
+        self, trained: Trained, ids: Sequence[str], layer: str | None, more: Network | None, held_out: Rows | None
+    ) -> None:
         self._directed, self._layers, self._entities = trained.directed, trained.layers, len(ids)
         parts = [] if more is None else [_numbered(more, ids, trained.layers, layer)]
-        self._held_out = None
         if trained.known:
-            training, held_out = (trained.known.rows(len(trained.layers), part) for part in (False, True))
-            parts.append(_counted(training, trained.layers, layer))
-            if len(held_out):
-                self._held_out = self._table([_counted(held_out, trained.layers, layer)])
+            parts.append(_counted(trained.known.rows(len(trained.layers)), trained.layers, layer))
+        self._held_out = self._table([_counted(held_out, trained.layers, layer)]) if held_out else None
         self._known = self._table(parts) if parts else None
 
     def matrix(self, incoming: bool) -> sparse.csr_array:

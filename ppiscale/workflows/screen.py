@@ -31,6 +31,7 @@ from ppiscale.screening.recall import Plan, plan_for
 from ppiscale.screening.results import check_size, report_beside, write_results
 from ppiscale.screening.scope import Scope, scope_of
 from ppiscale.screening.search import Hits, Search
+from ppiscale.screening.split import SPLIT, with_split
 from ppiscale.screening.table import HitColumns
 from ppiscale.settings.base import hint
 from ppiscale.settings.engine import EngineSettings
@@ -41,7 +42,7 @@ from ppiscale.workflows.predict import load_model
 log = logging.getLogger(__name__)
 
 QUERIES_PER_TASK = 512
-MODEL_FOLDER = (*FILES, "manifest.json", "metrics.json", "split.parquet", "without_sequence.tsv")
+MODEL_FOLDER = (*FILES, "manifest.json", "metrics.json", SPLIT, "without_sequence.tsv")
 
 
 def screen(
@@ -77,7 +78,7 @@ def screen(
         explain=explain, report=report, workers=workers,
     )  # fmt: skip
     settings, sequences, features = ScreenSettings.resolve(config, set, options), several(sequences), several(features)
-    files = [Path(each).expanduser().resolve() for each in dict.fromkeys(several(out))]
+    files = list(dict.fromkeys(Path(each).expanduser().resolve() for each in several(out)))
     page = report_beside(files[0]) if files and settings.report else None
     inputs = [queries, targets, known, *sequences, *features, config, settings.embed.id_map]
     for file in filter(None, [*files, page]):
@@ -86,12 +87,12 @@ def screen(
         raise InputError("With collect=False the partners go only to `out`. Name a file.")
     engine = _engine(settings)
 
-    trained = load_model(model)
+    trained, held_out = with_split(load_model(model), Path(model, SPLIT).expanduser())
     output, odds = _ranked_output(trained, settings), odds_ratio(trained, settings.prevalence)
     more = _more_known(trained, known, settings)
     scope = _scope(trained, queries, targets, sequences, features, settings, structures)
     check_size(files, int(np.minimum(scope.choices, settings.top).sum()))
-    marks = Marks(trained, scope.ids, settings.layer, more)
+    marks = Marks(trained, scope.ids, settings.layer, more, held_out)
     excluded = marks.matrix(settings.incoming) if settings.exclude_known else None
     search = Search(trained, scope, settings.top, output, odds, settings.incoming, excluded, engine)
     columns = HitColumns(search, marks, settings.explain)
@@ -101,7 +102,8 @@ def screen(
             parts = stack.enter_context(resumed(files[0], job_of(search, settings)))
         else:
             parts = Parts(Path(stack.enter_context(tempfile.TemporaryDirectory())))
-        summary = {"model": str(model), **_find(search, settings, parts), "report": page and str(page)}
+        summary = {"model": str(model), "out": list(map(str, files)), "report": page and str(page)}
+        summary |= _find(search, settings, parts)
         write_results(files, page, search, parts, columns, summary)
         if not collect:
             return summary
@@ -172,7 +174,7 @@ def _find(search: Search, settings: ScreenSettings, parts: Parts) -> dict[str, A
     queries, pairs = len(scope.queries), int(scope.choices.sum())
     new = int((scope.candidates >= len(search.trained.entities)).sum())
     log.info(
-        "Screening %s queries against %s candidates, %s of them new to the model.",
+        "Queries: %s. Candidates: %s, of which %s are new to the model.",
         *(f"{n:,}" for n in (queries, len(scope.candidates), new)),
     )
     if parts.done:

@@ -166,11 +166,11 @@ def write_model(
         view, stops = problem.view(everything=True), {stage: each.best_step for stage, each in history.items()}
         model, _ = _fit(Fit(settings, view, checkpoints / "refit", stops))
 
-    own, held_out = evaluations[settings.model], view.val if settings.refit else view.val + problem.split.test
+    own = evaluations[settings.model]
     trained = Trained(
         model, own.calibration, problem.task, network.directed, problem.layers, network.entities, view.connected,
         view.features, kinds_that_pair(view), manifest["synthetic"], own.share,
-        KnownPairs.of(view.train, held_out, network.kinds, view.context),
+        KnownPairs.of(view.train, network.kinds, view.context),
     )  # fmt: skip
     data = {
         "entities": view.entities,

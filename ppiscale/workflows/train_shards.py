@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from ppiscale.data.graph import WHOLE
-from ppiscale.data.splits import PARTS
 from ppiscale.distributed.cluster import cluster
 from ppiscale.errors import InputError, some
 from ppiscale.evaluation.held_out import Evaluation, evaluate
@@ -140,10 +139,9 @@ def _finish(fit: ShardedFit, fitted: Fitted, folder: OutputFolder, started: floa
 
 
 def _known(shards: Shards) -> KnownPairs | None:
-    if sum(shards.about.edges.values()) > MOST_KNOWN:
+    if shards.about.edges["train"] > MOST_KNOWN:
         return None
-    train, val, test = (reduce(operator.add, (rows.edges for rows in shards.pairs(part))) for part in PARTS)
-    return KnownPairs.of(train, val + test, shards.kinds)
+    return KnownPairs.of(reduce(operator.add, (rows.edges for rows in shards.pairs("train"))), shards.kinds)
 
 
 def _is_sample(excerpt: Excerpt, shards: Shards) -> bool:

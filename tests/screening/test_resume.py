@@ -38,7 +38,7 @@ def test_a_killed_screen_goes_on_and_may_do_so_on_workers(inputs, trained, all_s
     done = subprocess.run(confined(*PPISCALE, *arguments, "--workers=2"), capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr
     assert "Resuming after 40 queries" in done.stderr
-    assert done.stdout.startswith("800 partners of 160 queries")
+    assert done.stdout.startswith(f"Partners (800 rows): {out}")
     assert_best(pd.read_parquet(out), all_scores, 5)
     assert sorted(file.name for file in tmp_path.iterdir()) == ["hits.parquet", "hits.report.html"]
 

@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 from itertools import permutations, product
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from click.testing import CliRunner
 import ppiscale
 from ppiscale.cli import main
 from ppiscale.data.synthetic import LAYERS, generate
+from ppiscale.scoring.trained import Trained
 from ppiscale.screening import search
 from tests.runs import QUICK, pairs_frame, random_features, small
 from tests.screening.reference import among, assert_best, both_orders
@@ -159,6 +161,15 @@ def test_bad_input_is_exit_2_and_loses_nothing(trained, tmp_path, monkeypatch, t
     assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"q.txt": text, "hits.tsv": "earlier"}
 
 
+def test_a_job_file_screens(trained, tmp_path):
+    out = tmp_path / "hits.csv"
+    (tmp_path / "job.yaml").write_text(f"command: screen\nmodel: {trained}\nqueries: [SYN0001]\ntop: 3\nout: {out}\n")
+    assert (
+        CliRunner().invoke(main, ["run", str(tmp_path / "job.yaml")]).stdout.startswith(f"Partners (3 rows): {out}\n")
+    )
+    assert pd.read_csv(out).source.tolist() == ["SYN0001"] * 3
+
+
 @pytest.mark.parametrize("vectors", [True, False])
 def test_a_directed_network_of_two_kinds(tmp_path, vectors):
     edges = small()[0].assign(source=lambda edges: "drug " + edges.source.str[-2:]).drop(columns="layer")
@@ -186,6 +197,15 @@ def test_a_stored_model_screens(model):
     found = ppiscale.screen(model, features=features, top=4, layer=layer).to_pandas()
     assert_best(found, ppiscale.predict(model, pairs, features=features).to_pandas(), 4, layer or "score")
     assert ("known" in found) == (described["format_version"] > 2)
+
+
+def test_a_folder_of_an_earlier_format_has_its_edges_in_its_split(trained, tmp_path):
+    folder = shutil.copytree(trained, tmp_path / "model")
+    replace(Trained.load(trained), known=None).save(folder)
+    assert ppiscale.screen(folder, ["SYN0001"]).equals(ppiscale.screen(trained, ["SYN0001"]))
+    pd.read_parquet(folder / "split.parquet").replace("SYN0001", "another").to_parquet(folder / "split.parquet")
+    with pytest.raises(ppiscale.InputError, match="not this model's"):
+        ppiscale.screen(folder)
 
 
 def test_what_an_earlier_format_or_another_task_cannot_give(tmp_path, caplog):

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Self
 
 import numpy as np
 import torch
@@ -11,7 +12,7 @@ from ppiscale.features.entities import EntityFeatures
 from ppiscale.models.cazi.head import Shape
 from ppiscale.models.cazi.scorer import CPU, Scorer
 from ppiscale.models.linear import SequenceCode
-from ppiscale.models.protocol import ArrayModel, BlockScorer, Trainer, TrainingView
+from ppiscale.models.protocol import ArrayModel, BlockScorer, State, Trainer, TrainingView
 from ppiscale.models.weights import named
 from ppiscale.settings.cazi import CaziSettings
 from ppiscale.settings.training import Task
@@ -27,15 +28,19 @@ class Cazi(ArrayModel):
         view, code, shape = coded(view, self.settings.cazi)
         checked_plan(self.settings, shape, Load.of(view, self.settings.cazi))
         assert view.features is not None
-        self.state = fit(view, code(view.features), self.settings.cazi, shape, trainer)
-        self.state |= named("code", vars(code)) | {"shape": shape.save()}
+        state = fit(view, code(view.features), self.settings.cazi, shape, trainer)
+        self.load(state | named("code", vars(code)) | {"shape": shape.save()})
+
+    def load(self, state: State) -> Self:
+        self._kept = State()
+        return super().load(state)
 
     def scorer(self, features: EntityFeatures | None) -> Scorer:
         return self.scorer_on(features, CPU)
 
     def scorer_on(self, features: EntityFeatures | None, device: torch.device) -> Scorer:
         assert features is not None
-        return Scorer(self.state, self.settings.cazi, features, device)
+        return Scorer(self.state, self.settings.cazi, features, device, self._kept)
 
     def block_scorer(self, features: EntityFeatures | None, output: int, device: torch.device) -> BlockScorer:
         scorer = self.scorer_on(features, device)

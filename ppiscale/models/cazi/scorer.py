@@ -24,8 +24,11 @@ CPU = torch.device("cpu")
 class Scorer:
     """A pair whose ends both have training edges goes to the teacher's head; any other, to the student's."""
 
-    def __init__(self, state: State, cazi: CaziSettings, features: EntityFeatures, device: torch.device = CPU) -> None:
-        """`features`: of the fitted entities, then of new ones."""
+    def __init__(
+        self, state: State, cazi: CaziSettings, features: EntityFeatures, device: torch.device, kept: State
+    ) -> None:
+        """`features`: of the fitted entities, then of new ones. `kept`: shared by all scorers of this `state`."""
+        self._kept = kept
         self.shape, self._state, self._cazi, self._features = Shape.load(state["shape"]), state, cazi, features
         with seeded(0):
             head = with_weights(PairHead(cazi, self.shape, cazi.latent), state, "head").to(device)
@@ -101,8 +104,11 @@ class Scorer:
     @cached_property
     def _known(self) -> tuple[Tensor, Tensor]:
         """The entities that may be lookalikes, and their codes as unit columns."""
-        self._encode(known := self._candidates.nonzero()[:, 0])
-        return known, F.normalize(self._codes[known]).T
+        known = self._candidates.nonzero()[:, 0]
+        if "unit" not in self._kept:
+            self._encode(known)
+            self._kept["unit"] = F.normalize(self._codes[known]).cpu().numpy()
+        return known, torch.tensor(self._kept["unit"], device=known.device).T
 
 
 def _first_met(entities: Tensor, met: Tensor) -> Iterator[Tensor]:
