@@ -13,6 +13,10 @@ from ppiscale.settings.training import TrainSettings
 from ppiscale.workflows.problem import Sources, prepare
 
 QUICK = {
+    "model": "cazi",
+    "auto.rounds": 3,
+    "auto.steps": 100,
+    "auto.code_width": 16,
     "cazi.code_width": 16,
     "cazi.token_width": 16,
     "cazi.folds": 5,

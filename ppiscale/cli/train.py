@@ -22,7 +22,7 @@ from ppiscale.cli.options import (
 @features_option
 @structures_option
 @click.option("--out", metavar="DIR", help="The folder for the model and its report.")
-@click.option("--model", metavar="NAME", help="`cazi` (default), `l3`, or a baseline such as `degree` or `sequence`.")
+@click.option("--model", metavar="NAME", help="`auto` (default), `cazi`, `l3`, or a baseline such as `degree`.")
 @click.option("--task", metavar="NAME", help="`link`, `type`, or `multiplex` (default where edges have layers).")
 @click.option("--split", metavar="NAME", help="`mixed` (default), `random`, `bfs`, `dfs`, `zero-shot` or `cluster`.")
 @click.option("--val", metavar="F", help="Your own validation pairs. Alone: there is no test.")

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self, get_args
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, get_args
 
 import numpy as np
 
@@ -114,6 +114,10 @@ class Model(ABC):
 
     def explainer(self, features: EntityFeatures | None) -> Callable[[np.ndarray], Explanation] | None:
         """Like `scorer`, for a model that can give the paths behind a score."""
+        return None
+
+    def choices(self) -> dict[str, Any] | None:
+        """What a model that chooses its own parts has chosen, for `metrics.json`."""
         return None
 
     def layer_attention(self) -> np.ndarray | None:

@@ -25,7 +25,7 @@ _FIXED = {
     ),
     ("refit", "workers", "engine.device", "engine.offload"): "does not change a validation score. Set it under `train`",
 }
-_OWN_GROUPS = {"cazi", "l3"}  # of settings, read only by the model of that name
+_OWN_GROUPS = {"auto", "cazi", "l3"}  # of settings, read only by the model of that name
 _RANGE = "Write a list such as [4, 16], or a range such as {low: 0.001, high: 0.1, log: true}."
 
 
@@ -48,13 +48,14 @@ class Space:
     def of(cls, written: Any, given: Mapping[str, Any]) -> Self:
         if not isinstance(written, Mapping) or not written:
             raise InputError(f"`space` needs a line for each setting to vary. {_RANGE}")
-        space = cls(given, {}, {})
+        varied = {name.partition(".")[0] for name, _ in _entries(written)}
+        space = cls({"model": "cazi", **given} if varied & {"auto", "cazi", "model"} == {"cazi"} else given, {}, {})
         for name, domain in _entries(written):
             try:
                 space._add(name, domain)
             except InputError as error:
                 raise InputError(f"In `space`, {name}: {error}") from None
-        models = space.lists.get("model", [TrainSettings.resolve(None, given).model])
+        models = space.lists.get("model", [space.settings({}).model])
         for model in models:
             model_class(model)
         for name in space.distributions:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from ppiscale.settings.auto import AutoSettings
 from ppiscale.settings.backbone import BackboneSettings
 from ppiscale.settings.base import Settings
 from ppiscale.settings.baselines import BaselineSettings
@@ -78,6 +79,7 @@ class AuditSettings(Settings):
     other: ReadSettings = Field(default_factory=ReadSettings)  # as `read`, for the second network
     embed: EmbedSettings = Field(default_factory=EmbedSettings)
     baselines: BaselineSettings = Field(default_factory=BaselineSettings)
+    auto: AutoSettings = Field(default_factory=AutoSettings)
     cazi: CaziSettings = Field(default_factory=CaziSettings)
     l3: L3Settings = Field(default_factory=L3Settings)
     backbone: BackboneSettings = Field(default_factory=BackboneSettings)

@@ -1,8 +1,8 @@
 """Settings of `train`."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from ppiscale.errors import InputError
 from ppiscale.settings.auto import AutoSettings
@@ -28,7 +28,7 @@ def task_for(chosen: Task | None, layers: tuple[str, ...]) -> Task:
 
 
 class TrainSettings(Settings):
-    model: str = Field("cazi", description="The model to fit.")
+    model: str = Field("auto", description="The model to fit. A `cazi.*` setting alone makes it `cazi`.")
     task: Task | None = Field(None, description="`link`, `type` or `multiplex` (the default where edges have layers).")
     split: SplitName | None = Field(
         None, description="How pairs are held out; `mixed` unless you bring --val or --test."
@@ -47,3 +47,15 @@ class TrainSettings(Settings):
     backbone: BackboneSettings = Field(default_factory=BackboneSettings)
     baselines: BaselineSettings = Field(default_factory=BaselineSettings)
     engine: EngineSettings = Field(default_factory=EngineSettings)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _model_of_settings(cls, given: Any) -> Any:
+        """The default model would ignore them."""
+        return (
+            {"model": "cazi"} | given if isinstance(given, dict) and "cazi" in given and "auto" not in given else given
+        )
+
+    def for_teacher(self) -> "TrainSettings":
+        """Where only `cazi` can serve, it is the default."""
+        return self if "model" in self.model_fields_set else self.model_copy(update={"model": "cazi"})

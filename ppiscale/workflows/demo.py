@@ -20,7 +20,7 @@ EDGES, SEQUENCES, PAIRS, SCORES, PARTNERS = (
     f"synthetic_{name}" for name in ("edges.tsv", "proteins.fasta", "pairs.tsv", "scores.tsv", "partners.tsv")
 )
 REGISTERED = "synthetic-demo"
-SETTINGS = {"embed.encoder": "kmers:3:1024", "cazi.code_width": 32, "cazi.teacher_steps": 80, "cazi.student_steps": 300}
+SETTINGS = {"embed.encoder": "kmers:3:1024", "auto.code_width": 32, "auto.rounds": 6, "auto.steps": 400}
 
 
 def demo(out: str | Path) -> dict[str, Any]:

@@ -80,13 +80,13 @@ def train(
     if dry_run:
         from ppiscale.workflows.dry_run import plan_of
 
-        return plan_of(given, settings)
+        return plan_of(given, settings.for_teacher())
     if out is None:
         raise InputError("train needs 'out': name a folder for the model with --out.")
     if is_shards(edges):
         from ppiscale.workflows.train_shards import train_from_shards
 
-        return train_from_shards(given, settings, out, register)
+        return train_from_shards(given, settings.for_teacher(), out, register)
     return run_training(located(given, settings), settings, out, register)
 
 
@@ -160,6 +160,8 @@ def write_model(
         if name != settings.model and (view.features or not model_class(name).needs_features):
             alone = baseline_settings(settings, name)
             evaluations[name] = evaluation_of(_fit(Fit(alone, view, checkpoints / name))[0])
+    if chosen := model.choices():
+        log.info("It chose: %s.", ", ".join([*chosen["evidence"], *chosen["models"]]))
     explain = model.explainer(view.features)
     paths = explain and path_analysis(network, view, problem.split.test or problem.split.val, explain)
     if settings.refit:
@@ -214,6 +216,7 @@ def write_results(
         "thresholds": dict(zip(trained.outputs, own.calibration.thresholds.tolist(), strict=True)),
         "data": data,
         **({"paths": paths} if paths else {}),
+        **({"chosen": chosen} if (chosen := trained.model.choices()) else {}),
         "losses": {stage: vars(progress) for stage, progress in history.items()},
         "seconds": round(time.monotonic() - started, 1),
     }

@@ -85,7 +85,8 @@ def test_no_model_is_left_out():
         return {leaf for each in base.__subclasses__() for leaf in leaves(each)} or {base}
 
     for module in pkgutil.walk_packages(ppiscale.models.__path__, "ppiscale.models."):
-        importlib.import_module(module.name)
+        if not module.name.endswith("gpu_kernels"):  # Triton comes only with torch's GPU builds
+            importlib.import_module(module.name)
     offered = {model_class(name) for name in EVERY} | {backbone_model(name).backbone for name in BACKBONES}
     written = {each for each in leaves(Model) | leaves(Backbone) if each.__module__.startswith("ppiscale.models")}
     made_for_backbones = {each for each in written if each.__module__ == "ppiscale.models.backbones.model"}
@@ -158,7 +159,7 @@ def test_a_pair_is_absent_from_the_graph_of_its_held_out_vectors(problems, name)
     assert np.allclose(vectors[0], model.vectors(view.features), atol=1e-5) != reads_graph(name)
 
 
-@pytest.mark.parametrize("name", ["cazi", "degree", "sequence", "xgboost", "frozen", "graphsage", "hdmi"])
+@pytest.mark.parametrize("name", ["auto", "cazi", "degree", "sequence", "xgboost", "frozen", "graphsage", "hdmi"])
 def test_features_of_hidden_entities_change_no_weight(problems, name):
     problem = problems["multiplex"]
     view, states = problem.view(), []

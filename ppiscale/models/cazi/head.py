@@ -9,6 +9,7 @@ from torch.nn import functional as F
 
 from ppiscale.models.cazi.surroundings import End
 from ppiscale.models.experts import Experts, pair_features
+from ppiscale.models.odds import both_log_odds
 from ppiscale.models.protocol import TASKS
 from ppiscale.settings.cazi import CaziSettings
 from ppiscale.settings.training import Task
@@ -95,9 +96,7 @@ class PairHead(nn.Module):
         if not self.conditional:
             return logits
         interacts, given = logits[:, :1], logits[:, 1:]
-        # The odds of both: 1 / (1/a + 1/g + 1/ag).
-        both = -torch.logaddexp(torch.logaddexp(-interacts, -given), -interacts - given)
-        return torch.cat([interacts, both], dim=1)
+        return torch.cat([interacts, both_log_odds(interacts, given, torch.logaddexp)], dim=1)
 
 
 def _affinity(codes: Tensor, others: Tensor) -> Tensor:

@@ -64,7 +64,9 @@ def _read(written: dict[str, Any], options: Mapping[str, Any], overrides: Mappin
     if (register := fixed.pop("register", None)) is not None:
         check_name(register)
     given = merge(fixed.pop("config", None), fixed.pop("set", None), fixed)
-    base, space = TrainSettings.resolve(None, given), Space.of(domains, given)
+    TrainSettings.resolve(None, given)  # a fault here is not the space's
+    space = Space.of(domains, given)
+    base = space.settings({})
 
     # All trials get the files that the most demanding model needs, so that all have the same pairs.
     model = max(space.lists.get("model", [base.model]), key=lambda name: model_class(name).needs_features)
