@@ -75,11 +75,10 @@ def _table(grids: Sequence[Grid]) -> Table:
         raise InputError(f"{name} is empty. Give an id on each line.")
     if any(row.cells[0].startswith(">") for row in rows):
         return Table(grids[0], None, rows, rows[0].line)
-    if table := only(headed_tables(grids, lambda names: not set(ID_COLUMNS).isdisjoint(names))) or only(
-        bare_tables(grids)
-    ):
+    headed = headed_tables(grids, lambda names: not set(ID_COLUMNS).isdisjoint(names))
+    if table := only(headed) or only(bare_tables(grids)):
         return table
-    # One column. A spreadsheet may have padded it with separators.
+    # One column, which a spreadsheet may have padded: the separator that leaves the least text in the fewest cells.
     grid = min(grids, key=lambda grid: sum(len("".join(row.cells)) * row.filled**2 for row in grid.head))
     return Table(grid, None, [row for row in grid.head if not row.is_comment], rows[0].line)
 

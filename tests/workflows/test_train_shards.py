@@ -73,6 +73,9 @@ def test_shards_teach_as_well_as_the_whole_graph(model, trained, shards):
     assert 0 <= own["losses"]["teacher"]["waited"] <= 1
     assert not own["data"]["sampled"]
     assert_predict_gives_the_test_figure(model, Shards(shards))
+    assert own["test"]["screen"]["queries"] > 10
+    known = ppiscale.screen(model, top=999).to_pandas().query("known")
+    assert len(known) == 2 * Shards(shards).about.edges["train"]
 
 
 @pytest.mark.parametrize("kind", ["multiplex", "directed"])
