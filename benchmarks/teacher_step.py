@@ -30,7 +30,7 @@ from ppiscale.training.engine import Engine
 from ppiscale.workflows.problem import Sources, prepare
 from tests.models.stock import StockTransformer
 
-WARM_UP, STEPS = 3, 9
+WARM_UP, STEPS = 3, 7
 
 
 def lone_zero_engine() -> type[Engine]:
