@@ -86,6 +86,8 @@ def metrics(
         **{name: _mean([output[name] for output in outputs[labels]]) for name in ("auroc", "auprc", "brier", "ece")},
         "micro_f1": _share(2 * (answers & called).sum(), answers.sum() + called.sum()),
         "hamming_score": _share((answers == called).sum(), answers.size),
+        # Of the likelier answer. On a hard, balanced task the threshold of the best F1 calls nearly everything.
+        "accuracy": _share((answers == (probability[:, labels] >= 0.5)).sum(), answers.size),
         "subset_accuracy": _share((answers == called).all(axis=1).sum(), len(truth)),
     }
     if task == "multiplex":

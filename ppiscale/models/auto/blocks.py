@@ -15,7 +15,7 @@ from ppiscale.models.auto.scorer import Scorer
 from ppiscale.models.odds import both_log_odds
 from ppiscale.models.weights import part_of
 
-TILES = {"cpu": (128, 2048, 64), "cuda": (2048, 4096, 1024)}  # sources; targets; targets that a combiner takes at once
+TILES = {"cpu": (128, 1024, 32), "cuda": (2048, 4096, 1024)}  # sources; targets; targets that a combiner takes at once
 SPREADS_KEPT = 6
 
 Bags = tuple[Tensor, Tensor, Tensor]  # a sparse matrix's columns, row starts and values
@@ -112,10 +112,10 @@ class Blocks:
         targets: np.ndarray,
     ) -> Tensor:
         """[targets, sources]: the mean over orders."""
-        seen, ends = self._evidence.tables["seen"], (self._tensor(sources), self._tensor(targets))
+        ends = self._tensor(sources), self._tensor(targets)
         weights, of_source, of_target = [], [], []
         for order in range(2 - self._evidence.directed):
-            group, sums = int(np.roll([2, 1], order) @ seen[[sources[0], targets[0]]]), [0, 0]
+            group, sums = int(self._evidence.group(*np.roll([sources[0], targets[0]], order))), [0, 0]
             parts = [(combiner.shared[group], shared, self._summary)]
             parts += [(combiner.by_layer[group], by_layer, self._profile)] if by_layer else []
             weights.append(torch.cat([matrix[np.hstack([at[order] for _, at in some])] for matrix, some, _ in parts]))
@@ -124,14 +124,14 @@ class Blocks:
                 sums = [sums[end] + table[ends[end]] @ readers[end ^ order] for end in range(2)]
             of_source.append(sums[0] + combiner.bias[group, self._layer if by_layer else 0])
             of_target.append(sums[1])
-        matrix, first, second = (torch.cat(each, dim=1) for each in (weights, of_source, of_target))
-        features, logits = [values for values, _ in shared + by_layer], []
-        for start in range(0, len(targets), step := TILES[self._device.type][2]):
-            inputs = torch.cat([each[:, start : start + step] for each in features])
-            hidden = first + second[start : start + step, None]  # [targets, sources, orders * hidden]
-            hidden.view(-1, len(matrix.T)).addmm_(inputs.flatten(1).T, matrix)
-            logits.append(combiner.finish(hidden.unflatten(2, (len(weights), -1))).mean(2))
-        return torch.cat(logits)
+        matrix, first, second = (torch.cat(each, dim=1).T.contiguous() for each in (weights, of_source, of_target))
+        inputs, step = torch.cat([values for values, _ in shared + by_layer]), TILES[self._device.type][2]
+        logits = []
+        for some, own in zip(inputs.split(step, dim=1), second.split(step, dim=1), strict=True):
+            hidden = (first[:, None] + own[..., None]).flatten(1)  # [orders * hidden, targets * sources]
+            hidden.addmm_(matrix, some.flatten(1))
+            logits.append(combiner.finish(hidden.unflatten(0, (len(weights), -1)), torch.relu_))
+        return torch.cat(logits, dim=1).mean(0).view(len(targets), len(sources))
 
     def _spread_from(self, key: bytes) -> tuple[np.ndarray, list[Tensor]]:
         """The kinds of step that the sources have, and for each channel where they lead: [fitted, kinds * sources]."""

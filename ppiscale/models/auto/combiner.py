@@ -1,5 +1,6 @@
 """The small networks that weigh the evidence: one says whether a pair interacts, and one in which layers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,17 +24,16 @@ class Combiner:
     last_bias: Any  # [1]
 
     def __call__(self, inputs: Inputs) -> np.ndarray:
-        """float32 [pairs, outputs]"""
-        logits = np.empty((len(inputs.group), self.bias.shape[1]), np.float32)
-        for group in np.unique(inputs.group):
-            rows = inputs.group == group
-            hidden = (inputs.shared[rows] @ self.shared[group])[:, None] + self.bias[group]
-            if width := self.by_layer.shape[1]:
-                hidden += (inputs.by_layer[rows].reshape(-1, width) @ self.by_layer[group]).reshape(hidden.shape)
-            logits[rows] = self.finish(hidden)
-        return logits
+        """float32 [pairs, outputs], of pairs that are all in one group."""
+        group, (pairs, layers, width) = inputs.group[0], inputs.by_layer.shape
+        hidden = (inputs.shared @ self.shared[group])[:, None] + self.bias[group]
+        if self.by_layer.shape[1]:
+            hidden += (inputs.by_layer.reshape(pairs * layers, width) @ self.by_layer[group]).reshape(hidden.shape)
+        logits = self.finish(hidden.reshape(-1, hidden.shape[2]).T, lambda each: np.maximum(each, 0, out=each))
+        return np.asarray(logits.reshape(pairs, -1))
 
-    def finish(self, hidden: Any) -> Any:
-        """[...] from the first layer's sums, [..., hidden]."""
-        narrower = hidden.reshape(-1, hidden.shape[-1]).clip(0) @ self.second + self.second_bias
-        return (narrower.clip(0) @ self.last + self.last_bias).reshape(hidden.shape[:-1])
+    def finish(self, hidden: Any, rectify: Callable[[Any], Any]) -> Any:
+        """[..., rows] from the first layer's sums, [..., hidden, rows]. `rectify` is a ReLU, and may work in place."""
+        narrower = self.second.T @ rectify(hidden)
+        narrower += self.second_bias[:, None]
+        return (self.last[None] @ rectify(narrower))[..., 0, :] + self.last_bias

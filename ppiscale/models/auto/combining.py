@@ -13,7 +13,7 @@ from ppiscale.models.backbones.head import SCALES, shared_dropout
 from ppiscale.models.examples import shared_mean
 from ppiscale.models.objective import Data, Objective, Schedule
 
-HIDDEN = {"link": (32, 16), "layers": (64, 32)}
+HIDDEN, NARROWER = 32, 16
 CELLS = {"link": 256, "layers": 512}  # of each group in a step: rows times outputs
 RATE, DROPOUT, VALIDATIONS = 5e-3, 0.1, 20
 PENALTIES = 2e-2, 5e-6  # on the squared weights, at the first step and at the last
@@ -52,7 +52,7 @@ class Combining(Objective):
         self.schedule = Schedule(steps, RATE, 0, -(-steps // VALIDATIONS), VALIDATIONS)
         self.moments = [_moments(each) for each in train.inputs[1:]]
         self.train_rows, self.val_rows = Standardized(train, self.moments), Standardized(val, self.moments)
-        (hidden, narrower), outputs = HIDDEN[stage], train.truth.shape[1]
+        hidden, narrower, outputs = HIDDEN, NARROWER, train.truth.shape[1]
         self.batch = max(CELLS[stage] // outputs, 16)
         self.columns = [train.inputs.shared.shape[1], train.inputs.by_layer.shape[2], outputs]
         self.common = nn.Parameter(torch.randn(sum(self.columns), hidden) * (0.3 / sum(self.columns)) ** 0.5)
@@ -105,7 +105,8 @@ def _moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _logits(combiner: Combiner, groups: slice, shared: Tensor, by_layer: Tensor) -> Tensor:
     """[rows, groups, outputs], from [rows, groups, columns] and [rows, groups, outputs, columns]."""
     hidden = torch.einsum("rgc,gch->rgh", shared, combiner.shared[groups])[:, :, None] + combiner.bias[groups]
-    return combiner.finish(hidden + torch.einsum("rgoc,gch->rgoh", by_layer, combiner.by_layer[groups])).float()
+    hidden = hidden + torch.einsum("rgoc,gch->rgoh", by_layer, combiner.by_layer[groups])
+    return combiner.finish(hidden.flatten(0, 2).T, F.relu).view(hidden.shape[:3]).float()
 
 
 def _losses(logits: Tensor, rows: Standardized, chosen: Tensor) -> Tensor:

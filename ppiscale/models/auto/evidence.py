@@ -39,7 +39,7 @@ class Codes(NamedTuple):
 class Inputs(NamedTuple):
     """What a combiner reads of pairs."""
 
-    group: np.ndarray  # int [pairs]: 2 if the source was seen, plus 1 if the target was
+    group: np.ndarray  # int [pairs]; see `Evidence.group`
     shared: np.ndarray  # float32 [pairs, columns]: walks, dots, the source's summary, the target's
     by_layer: np.ndarray  # float32 [pairs, layers, columns]: walks, the kernel, the source's profile, the target's
 
@@ -152,23 +152,19 @@ class Evidence:
         def of(u: np.ndarray, v: np.ndarray, weights: np.ndarray, leanings: np.ndarray, dots: np.ndarray) -> Inputs:
             count, kinds, _, layers = leanings.shape
             shared = [weights.reshape(count, kinds**2 * channels), dots, tables["summary"][u], tables["summary"][v]]
-            by_layer = [
-                leanings.reshape(count, kinds**2, layers).mT,
-                regressed,
-                tables["layers"][u],
-                tables["layers"][v],
-            ]
-            return Inputs(
-                2 * tables["seen"][u] + tables["seen"][v], np.hstack(shared), np.concatenate(by_layer, axis=2)
-            )
+            leanings = leanings.reshape(count, kinds**2, layers).mT
+            by_layer = np.dstack([leanings, regressed, tables["layers"][u], tables["layers"][v]])
+            return Inputs(self.group(u, v), np.hstack(shared), by_layer)
 
-        given = of(pairs[:, 0], pairs[:, 1], weights, leanings, dots)
-        if self.directed:
-            return [given]
-        return [
-            given,
-            of(pairs[:, 1], pairs[:, 0], weights.swapaxes(1, 2), leanings.swapaxes(1, 2), dots[:, MIRRORED_DOTS]),
-        ]
+        u, v = pairs.T
+        orders = [of(u, v, weights, leanings, dots)]
+        if not self.directed:
+            orders.append(of(v, u, weights.swapaxes(1, 2), leanings.swapaxes(1, 2), dots[:, MIRRORED_DOTS]))
+        return orders
+
+    def group(self, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """2 if the source was seen, plus 1 if the target was."""
+        return np.asarray(2 * self.tables["seen"][sources] + self.tables["seen"][targets])
 
 
 def described(

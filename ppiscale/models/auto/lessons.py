@@ -41,6 +41,6 @@ def lessons(evidence: Evidence, rows: Rows, weights: np.ndarray, task: Task) -> 
             parts.append({"link": link, "layers": layers})
         return parts
 
-    parts = [part for _, each in in_chunks(of, evidence, rows.pairs) for part in each]
+    parts = [part for _, each in in_chunks(of, evidence, rows.pairs) for part in each] or of(np.arange(0))
     stages = {"link": ["link"], "type": ["layers"], "multiplex": ["link", "layers"]}[task]
     return {stage: Lessons.joined([part[stage] for part in parts]) for stage in stages}

@@ -38,7 +38,7 @@ class Plan(NamedTuple):
             least = (FIXED_SECONDS + each * (LEAST_ROUNDS + 1)) / 60
             log.warning("The least that auto can do takes about %.0f minutes on 2 cores, which is over budget.", least)
         rounds = settings.rounds or max(min(useful, affordable), LEAST_ROUNDS)
-        # Of the catalog's models, only this one has added to the evidence, and only for types.
+        # Elsewhere, other models have added too little to be worth a slower screen; see docs/auto.md.
         worth_it = view.task == "type" and (affordable - rounds) * each > (GUEST_ROUNDS + 1) * GUEST_SECONDS
         guests = ("frozen",) * worth_it if settings.also is None else tuple(dict.fromkeys(settings.also))
         return cls(rounds, _negatives_inform(view), kernel, guests)

@@ -9,8 +9,9 @@ from typing import TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from ppiscale.data.groups import grouped
 from ppiscale.features.structure import cores
-from ppiscale.models.auto.combiner import Combiner
+from ppiscale.models.auto.combiner import GROUPS, Combiner
 from ppiscale.models.auto.evidence import Evidence
 from ppiscale.models.odds import both_log_odds
 
@@ -45,11 +46,15 @@ class Scorer:
 def in_chunks(
     work: Callable[[np.ndarray], Result], evidence: Evidence, pairs: np.ndarray
 ) -> list[tuple[np.ndarray, Result]]:
-    """Positions in `pairs`, by source, a chunk at a time, with what `work` makes of each."""
+    """Positions in `pairs`, in chunks that are of one group and sorted by source, with what `work` makes of each."""
     size = int(np.clip(CELLS_AT_ONCE // evidence.shared["rows.weights"].shape[1], 64, MOST_AT_ONCE))
-    first, *others = chunks = np.split(np.argsort(pairs[:, 0], kind="stable"), range(size, len(pairs), size))
-    results = [work(first)]  # alone, as it fills the caches
-    if others:
+    order = np.argsort(pairs[:, 0], kind="stable")
+    groups = (order[members] for members in grouped(evidence.group(*pairs[order].T), GROUPS))
+    chunks = [rows[at : at + size] for rows in groups for at in range(0, len(rows), size)]
+    results, others = [work(each) for each in chunks[:1]], chunks[1:]  # the first alone, as it fills the caches
+    if len(pairs) <= size:
+        results += map(work, others)
+    else:
         with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(cores()) as pool:
             results += pool.map(work, others)
     return list(zip(chunks, results, strict=True))
