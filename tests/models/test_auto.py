@@ -43,7 +43,7 @@ def codes_of(view):
 
 @pytest.fixture(scope="module", params=SHAPES)
 def fitted(request):
-    problem = problem_of(*small(), **SHAPES[request.param], **{"auto.also": [], "auto.steps": 20})
+    problem = problem_of(*small(), **SHAPES[request.param], **{"auto.steps": 20})
     if request.param == "context":
         problem = replace(problem, context=problem.network.rows.pairs)
     return problem.view(), fit(problem.view(), problem.settings)
@@ -162,12 +162,12 @@ def test_the_plan_follows_the_task_and_the_budget(caplog):
     typed, matched = (
         problem_of(*small(), **changes).view() for changes in ({"task": "type"}, {"holdout.negatives": "degree"})
     )
-    assert Plan.of(typed, AutoSettings()) == Plan(12, False, True, ("frozen",))
+    assert Plan.of(typed, AutoSettings()) == Plan(12, False, True)
     assert not caplog.messages
-    assert Plan.of(typed, AutoSettings(minutes=0.5)) == Plan(2, False, True, ())
+    assert Plan.of(typed, AutoSettings(minutes=0.5)) == Plan(2, False, True)
     assert "over budget" in caplog.text
     assert not Plan.of(matched, AutoSettings()).signed
-    assert Plan.of(plant("vectors").view, AutoSettings()) == Plan(12, True, False, ())
+    assert Plan.of(plant("vectors").view, AutoSettings()) == Plan(12, True, False)
 
 
 def test_a_star_can_be_split():

@@ -10,7 +10,7 @@ from ppiscale.models.auto.evidence import Codes
 from ppiscale.models.auto.guests import Guests
 from ppiscale.models.auto.inner import inner_splits
 from ppiscale.models.auto.lessons import Lessons, lessons
-from ppiscale.models.auto.plan import GUEST_ROUNDS, Plan
+from ppiscale.models.auto.plan import Plan
 from ppiscale.models.auto.profiles import fit_evidence
 from ppiscale.models.auto.scorer import Scorer
 from ppiscale.models.linear import SequenceCode
@@ -19,19 +19,18 @@ from ppiscale.models.weights import named, seeded
 from ppiscale.settings.training import TrainSettings
 
 MOST_VALIDATION, USUAL_STEPS = 10_000, 1000
+GUEST_ROUNDS = 3
 
 
 def fit(view: TrainingView, settings: TrainSettings, trainer: Trainer) -> State:
     assert view.features is not None
-    plan, steps = Plan.of(view, settings.auto), settings.auto.steps or view.steps_for(USUAL_STEPS)
-    code = SequenceCode.fit(view.features[view.train.touches(view.entities)], settings.auto.code_width)
-    codes, rounds, for_guests = Codes.of(code, view.features), [], []
-    splits = islice(inner_splits(view, codes.wide, plan.signed), plan.rounds)
-    for inner in tqdm(splits, desc="Inner splits", total=plan.rounds, disable=None, leave=False):
-        evidence = fit_evidence(inner.view, codes, plan)
-        rounds.append(lessons(evidence, inner.held, inner.weights, view.task))
-        if plan.guests and len(rounds) <= GUEST_ROUNDS:
-            for_guests.append((inner, evidence))
+    auto = settings.auto
+    plan, steps = Plan.of(view, auto), auto.steps or view.steps_for(USUAL_STEPS)
+    code = SequenceCode.fit(view.features[view.train.touches(view.entities)], auto.code_width)
+    codes, rounds = Codes.of(code, view.features), []
+    splits = inner_splits(view, codes.wide, plan.signed)
+    for inner in tqdm(islice(splits, plan.rounds), desc="Inner splits", total=plan.rounds, disable=None, leave=False):
+        rounds.append(lessons(fit_evidence(inner.view, codes, plan), inner.held, inner.weights, view.task))
 
     evidence, combiners = fit_evidence(view, codes, plan), {}
     state = named("code", vars(code)) | named("evidence", evidence.save())
@@ -43,7 +42,11 @@ def fit(view: TrainingView, settings: TrainSettings, trainer: Trainer) -> State:
         combiners[stage] = combining.learned()
         state |= named(stage, vars(combiners[stage]))
 
-    trials = [(inner, Scorer(evidence, combiners)(inner.held.pairs)) for inner, evidence in for_guests]
-    if trials and (guests := Guests.fit(plan.guests, trials, view, settings, trainer)).models:
-        state |= named("guests", guests.save())
+    if auto.also:  # on further splits: on their own, the combiners would look better than they are
+        trials = [
+            (inner, Scorer(fit_evidence(inner.view, codes, plan), combiners)(inner.held.pairs))
+            for inner in islice(splits, GUEST_ROUNDS)
+        ]
+        if (guests := Guests.fit(list(dict.fromkeys(auto.also)), trials, view, settings, trainer)).models:
+            state |= named("guests", guests.save())
     return state | {"codes": codes.wide, "rounds": np.array([plan.rounds])}

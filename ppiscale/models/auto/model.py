@@ -24,7 +24,7 @@ class Auto(ArrayModel):
 
     @classmethod
     def reads(cls, settings: TrainSettings) -> Reads:
-        check_guests(settings.auto.also or (), settings)  # asked before any sequence is embedded
+        check_guests(settings.auto.also, settings)  # asked before any sequence is embedded
         return "vectors"
 
     def fit(self, view: TrainingView, trainer: Trainer) -> None:

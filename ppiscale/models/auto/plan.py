@@ -13,7 +13,6 @@ log = logging.getLogger(__name__)
 MOST_EXACT_EDGES = 7000  # for the pair kernel, whose exact form takes cubic time
 LEAST_ROUNDS, USEFUL_ROUNDS, MOST_ROUNDS = 2, 6, 12
 USEFUL_ROWS = 30_000  # held out over all rounds; more teach the combiners nothing
-GUEST_ROUNDS, GUEST_SECONDS = 3, 10
 HELD_SHARE = 0.25
 MATCHED_SHARE = 0.9
 FLOPS, STEPS_A_SECOND = 5e10, 3e8  # what two cores manage in dense products, and along edges
@@ -24,7 +23,6 @@ class Plan(NamedTuple):
     rounds: int  # inner splits
     signed: bool  # whether the negative rows are evidence too
     kernel: bool  # whether layers have a pair kernel
-    guests: tuple[str, ...]  # other models to try
 
     @classmethod
     def of(cls, view: TrainingView, settings: AutoSettings) -> "Plan":
@@ -37,11 +35,7 @@ class Plan(NamedTuple):
         if settings.rounds is None and affordable < LEAST_ROUNDS:
             least = (FIXED_SECONDS + each * (LEAST_ROUNDS + 1)) / 60
             log.warning("The least that auto can do takes about %.0f minutes on 2 cores, which is over budget.", least)
-        rounds = settings.rounds or max(min(useful, affordable), LEAST_ROUNDS)
-        # Elsewhere, other models have added too little to be worth a slower screen; see docs/auto.md.
-        worth_it = view.task == "type" and (affordable - rounds) * each > (GUEST_ROUNDS + 1) * GUEST_SECONDS
-        guests = ("frozen",) * worth_it if settings.also is None else tuple(dict.fromkeys(settings.also))
-        return cls(rounds, _negatives_inform(view), kernel, guests)
+        return cls(settings.rounds or max(min(useful, affordable), LEAST_ROUNDS), _negatives_inform(view), kernel)
 
 
 def _negatives_inform(view: TrainingView) -> bool:
