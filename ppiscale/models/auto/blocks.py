@@ -35,7 +35,7 @@ class Blocks:
         }
         self._sides = [(self._tensor(left), self._tensor(right)) for left, right in evidence.sides]
         self._used = np.array([[side.any(axis=1) for side in sides] for sides in evidence.sides])  # [dots, 2, entities]
-        self._summary = self._tensor(evidence.tables["summary"])
+        self._ends = [self._tensor(evidence.tables["summary"])]  # and, for a layer, each entity's profile in it
         self._steps_used = np.diff(evidence.steps.indptr).reshape(len(evidence), -1) > 0
 
         rows, channels = part_of(evidence.shared, "rows"), [*range(evidence.channels)]
@@ -47,7 +47,7 @@ class Blocks:
         ]
         self._spread = lru_cache(SPREADS_KEPT)(self._spread_from)
         if self._layer >= 0:
-            self._profile = self._tensor(evidence.tables["layers"][:, self._layer])
+            self._ends.append(self._tensor(evidence.tables["layers"][:, self._layer]))
             if kernel := evidence.kernel:
                 weights = sparse.csr_array((kernel.weights[:, self._layer], kernel.support.T), (len(kernel.ends),) * 2)
                 regressed = evidence.similarity @ (weights if evidence.directed else weights + weights.T)
@@ -70,8 +70,8 @@ class Blocks:
         """[targets, sources]"""
         shared, by_layer = self._features(sources, targets)
         logits = [
-            self._combined(combiner, shared, by_layer if stage == "layers" else [], sources, targets)
-            for stage, combiner in self._combiners.items()
+            self._combined(stage, [shared, by_layer] if stage == "layers" else [shared], sources, targets)
+            for stage in self._combiners
         ]
         return logits[0] if len(logits) == 1 else both_log_odds(logits[0], logits[1], torch.logaddexp)
 
@@ -103,35 +103,35 @@ class Blocks:
             by_layer.append(((self._kernel[1][v] @ self._kernel[0][u].T)[None], np.full((2, 1), kinds**2)))
         return shared, by_layer
 
-    def _combined(
-        self,
-        combiner: Combiner,
-        shared: list[Feature],
-        by_layer: list[Feature],
-        sources: np.ndarray,
-        targets: np.ndarray,
-    ) -> Tensor:
+    def _combined(self, stage: str, features: list[list[Feature]], sources: np.ndarray, targets: np.ndarray) -> Tensor:
         """[targets, sources]: the mean over orders."""
-        ends = self._tensor(sources), self._tensor(targets)
-        weights, of_source, of_target = [], [], []
-        for order in range(2 - self._evidence.directed):
-            group, sums = int(self._evidence.group(*np.roll([sources[0], targets[0]], order))), [0, 0]
-            parts = [(combiner.shared[group], shared, self._summary)]
-            parts += [(combiner.by_layer[group], by_layer, self._profile)] if by_layer else []
-            weights.append(torch.cat([matrix[np.hstack([at[order] for _, at in some])] for matrix, some, _ in parts]))
-            for matrix, _, table in parts:  # its last rows read the source, then the target
-                readers = matrix[-2 * table.shape[1] :].chunk(2)
-                sums = [sums[end] + table[ends[end]] @ readers[end ^ order] for end in range(2)]
-            of_source.append(sums[0] + combiner.bias[group, self._layer if by_layer else 0])
-            of_target.append(sums[1])
-        matrix, first, second = (torch.cat(each, dim=1).T.contiguous() for each in (weights, of_source, of_target))
-        inputs, step = torch.cat([values for values, _ in shared + by_layer]), TILES[self._device.type][2]
+        combiner, orders = self._combiners[stage], range(2 - self._evidence.directed)
+        by_order = [self._first_layer(stage, features, sources, targets, order) for order in orders]
+        matrix, first, second = (torch.cat(each, dim=1).T.contiguous() for each in zip(*by_order, strict=True))
+        inputs, step = torch.cat([values for part in features for values, _ in part]), TILES[self._device.type][2]
         logits = []
         for some, own in zip(inputs.split(step, dim=1), second.split(step, dim=1), strict=True):
             hidden = (first[:, None] + own[..., None]).flatten(1)  # [orders * hidden, targets * sources]
             hidden.addmm_(matrix, some.flatten(1))
-            logits.append(combiner.finish(hidden.unflatten(0, (len(weights), -1)), torch.relu_))
+            logits.append(combiner.finish(hidden.unflatten(0, (len(orders), -1)), torch.relu_))
         return torch.cat(logits, dim=1).mean(0).view(len(targets), len(sources))
+
+    def _first_layer(
+        self, stage: str, features: list[list[Feature]], sources: np.ndarray, targets: np.ndarray, order: int
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Its weights on the `features`, and each source's and each target's sums: [..., hidden] each.
+
+        In `order` 1, the ends have changed places.
+        """
+        combiner, group = self._combiners[stage], int(self._evidence.group(*np.roll([sources[0], targets[0]], order)))
+        sums = [combiner.bias[group, self._layer if stage == "layers" else 0], 0]
+        weights = []
+        for part, matrix, table in zip(features, (combiner.shared, combiner.by_layer), self._ends, strict=False):
+            weights.append(matrix[group, np.hstack([columns[order] for _, columns in part])])
+            readers = matrix[group, -2 * table.shape[1] :].chunk(2)  # the last rows read the source, then the target
+            for end, entities in enumerate((sources, targets)):
+                sums[end] = sums[end] + table[self._tensor(entities)] @ readers[end ^ order]
+        return torch.cat(weights), sums[0], sums[1]
 
     def _spread_from(self, key: bytes) -> tuple[np.ndarray, list[Tensor]]:
         """The kinds of step that the sources have, and for each channel where they lead: [fitted, kinds * sources]."""
@@ -145,7 +145,7 @@ class Blocks:
         return columns, starts, self._tensor(matrix.data)
 
     def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(np.require(array, requirements="CW")).to(self._device)
+        return torch.from_numpy(np.require(array, requirements=["C", "W"])).to(self._device)
 
 
 def _times(matrix: Bags, dense: Tensor) -> Tensor:

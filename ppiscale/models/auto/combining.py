@@ -52,15 +52,15 @@ class Combining(Objective):
         self.schedule = Schedule(steps, RATE, 0, -(-steps // VALIDATIONS), VALIDATIONS)
         self.moments = [_moments(each) for each in train.inputs[1:]]
         self.train_rows, self.val_rows = Standardized(train, self.moments), Standardized(val, self.moments)
-        hidden, narrower, outputs = HIDDEN, NARROWER, train.truth.shape[1]
+        outputs = train.truth.shape[1]
         self.batch = max(CELLS[stage] // outputs, 16)
         self.columns = [train.inputs.shared.shape[1], train.inputs.by_layer.shape[2], outputs]
-        self.common = nn.Parameter(torch.randn(sum(self.columns), hidden) * (0.3 / sum(self.columns)) ** 0.5)
-        self.apart = nn.Parameter(torch.zeros(GROUPS, sum(self.columns), hidden))
-        self.second, self.last = (
-            nn.Parameter(torch.randn(size) / size[0] ** 0.5) for size in ((hidden, narrower), (narrower,))
-        )
-        self.second_bias, self.last_bias = nn.Parameter(torch.zeros(narrower)), nn.Parameter(torch.zeros(1))
+        width = sum(self.columns)
+        self.common = nn.Parameter(torch.randn(width, HIDDEN) * (0.3 / width) ** 0.5)
+        self.apart = nn.Parameter(torch.zeros(GROUPS, width, HIDDEN))
+        self.second = nn.Parameter(torch.randn(HIDDEN, NARROWER) / HIDDEN**0.5)
+        self.last = nn.Parameter(torch.randn(NARROWER) / NARROWER**0.5)
+        self.second_bias, self.last_bias = nn.Parameter(torch.zeros(NARROWER)), nn.Parameter(torch.zeros(1))
 
     def loss(self, step: int, share: slice) -> Tensor:
         """As many rows of each group, so that all first layers are one batched product."""
@@ -91,8 +91,8 @@ class Combining(Objective):
         return replace(raw, shared=shared, by_layer=by_layer, bias=bias)
 
     def _combiner(self) -> Combiner:
-        first = (self.common + APART * self.apart).split(self.columns, dim=1)
-        return Combiner(*first, self.second, self.second_bias, self.last, self.last_bias)
+        shared, by_layer, bias = (self.common + APART * self.apart).split(self.columns, dim=1)
+        return Combiner(shared, by_layer, bias, self.second, self.second_bias, self.last, self.last_bias)
 
 
 def _moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

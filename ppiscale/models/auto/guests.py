@@ -45,8 +45,8 @@ class Guests:
 
         scores, seen = [], []
         for number, (inner, own) in enumerate(trials, 1):
-            models = (fitted(name, _with_negatives(inner, view), f"-{number}") for name in names)
-            scores.append(np.stack([own, *(each.scorer(view.features)(inner.held.pairs) for each in models)], axis=2))
+            tried = (fitted(name, _with_negatives(inner, view), f"-{number}") for name in names)
+            scores.append(np.stack([own, *(each.scorer(view.features)(inner.held.pairs) for each in tried)], axis=2))
             seen.append(inner.view.train.touches(view.entities)[inner.held.pairs].sum(axis=1))
         truth = np.concatenate([targets(inner.held, view.task) for inner, _ in trials])
         rows = np.concatenate(scores), truth, np.concatenate([inner.weights for inner, _ in trials])
@@ -57,7 +57,8 @@ class Guests:
             return [np.stack(each) for each in zip(*mixes, strict=True)]
 
         kept = 1 + np.flatnonzero(mixed(np.arange(1 + len(names)))[0][:, 1:].max(axis=0) >= LEAST_WEIGHT)
-        return cls({names[at - 1]: fitted(names[at - 1], view, "") for at in kept}, *mixed(np.append(0, kept)))
+        models = {name: fitted(name, view, "") for at, name in enumerate(names, 1) if at in kept}
+        return cls(models, *mixed(np.append(0, kept)))
 
     def save(self) -> State:
         state = {"weights": self.weights, "biases": self.biases}

@@ -128,4 +128,6 @@ def _low_rank_kernel(
         centred = whitened - by_target @ whitened / total
         reach.append(own @ centred - np.outer(by_source, own.sum(axis=0) @ centred / total))
     bridge = whitened.T @ reach[0]
-    return np.stack(reach, axis=1, dtype=np.float32), np.float32(bridge if directed else (bridge + bridge.T) / 2)
+    return np.stack(reach, axis=1, dtype=np.float32), (bridge if directed else (bridge + bridge.T) / 2).astype(
+        np.float32
+    )
