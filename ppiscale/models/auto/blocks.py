@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 from itertools import product
+from typing import Any
 
 import numpy as np
 import torch
@@ -124,7 +125,7 @@ class Blocks:
         In `order` 1, the ends have changed places.
         """
         combiner, group = self._combiners[stage], int(self._evidence.group(*np.roll([sources[0], targets[0]], order)))
-        sums = [combiner.bias[group, self._layer if stage == "layers" else 0], 0]
+        sums: list[Any] = [combiner.bias[group, self._layer if stage == "layers" else 0], 0]
         weights = []
         for part, matrix, table in zip(features, (combiner.shared, combiner.by_layer), self._ends, strict=False):
             weights.append(matrix[group, np.hstack([columns[order] for _, columns in part])])
