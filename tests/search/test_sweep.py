@@ -20,6 +20,7 @@ from ppiscale.models.baselines.degree import Degree
 from ppiscale.registry.store import Store
 from ppiscale.training.engine import Engine
 from ppiscale.workflows import sweep as workflow
+from ppiscale.workflows.sweeping.problems import Problems
 from ppiscale.workflows.sweeping.spec import read_spec
 from tests.browser import open_page
 from tests.runs import QUICK, numbers_of, problem_of, quick_settings
@@ -177,9 +178,17 @@ def test_the_split_and_features_do_not_depend_on_a_models_own_settings(inputs):
     from ppiscale.workflows.problem import Sources, prepare
 
     edges, features = inputs / "edges.tsv", inputs / "features.parquet"
-    blank = quick_settings(model="mlp").model_copy(update=dict.fromkeys(("cazi", "backbone", "baselines", "engine")))
+    groups = ("auto", "cazi", "backbone", "baselines", "engine")
+    blank = quick_settings(model="mlp").model_copy(update=dict.fromkeys(groups))
     made = prepare(Sources(edges, None, None, [], [features]), blank)
     assert pickle.dumps(made.view()) == pickle.dumps(problem_of(edges, features).view())
+
+
+def test_the_default_models_settings_take_ranges_and_share_one_split(inputs):
+    spec = read_spec(spec_of(inputs, {"auto.code_width": {"low": 4, "high": 32}}, "auto"), {}, None)
+    assert len(Problems(spec).views) == 1
+    with pytest.raises(ppiscale.InputError, match="not 'pipr'"):
+        Problems(read_spec(spec_of(inputs, {"auto.also": ["hgb", "pipr"]}, "auto"), {}, None))
 
 
 @pytest.mark.parametrize("path", sorted(Path(__file__).parents[2].glob("tuning/*.yaml")), ids=lambda path: path.name)

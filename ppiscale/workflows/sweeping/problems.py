@@ -14,7 +14,7 @@ from ppiscale.workflows.problem import Problem, prepare
 from ppiscale.workflows.sweeping.spec import Spec
 
 # `prepare` reads no setting of these groups, but for those that name a backbone or its input.
-_MODELS_OWN, _YET_READ = ("cazi.", "l3.", "backbone.", "baselines.", "engine."), ("l3.backbone",)
+_MODELS_OWN, _YET_READ = ("auto.", "cazi.", "l3.", "backbone.", "baselines.", "engine."), ("l3.backbone", "auto.also")
 MOST_VARIANTS = 32
 
 
