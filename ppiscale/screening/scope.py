@@ -56,6 +56,7 @@ def scope_of(
     entities, own = _Entities(trained, files, settings), np.arange(len(trained.entities))
     given = [name for records in proteome for name in records.ids]
     few = 0 < len(given) <= FEW and entities.position.keys().isdisjoint(given)
+    queries, targets = (each and entities.by_own_ids(each, proteome) for each in (queries, targets))
     asked = entities.named(queries) if queries else None
     if targets:
         candidates = entities.members([targets.records]) if targets.records else entities.named(targets)
@@ -103,6 +104,20 @@ class _Entities:
         self._ready = [each for each in files if isinstance(each, Vectors) and self._reads == "vectors"]
         self._with_vector = {name for each in self._ready for name in each.ids}
 
+    def by_own_ids(self, listed: Listed, proteome: Sequence[Records]) -> Listed:
+        """In a proteome of the model's own organism, any name of one of its entities means that entity."""
+        new = [name for name in listed.ids if name not in self.position]
+        if listed.records or not (new and proteome):
+            return listed
+        catalog = Catalog(proteome, self._embed.id_map)
+        other = self._other_names(catalog)
+        if not self._same_organism(catalog, other):
+            return listed
+        meant = {name: other.get(record, record) for record, name in _matches(catalog, new)}
+        if meant := {name: own for name, own in meant.items() if own in self.position}:
+            log.info("Taken for the model's entities: %s.", _pairs(meant))
+        return replace(listed, ids=[meant.get(name, name) for name in listed.ids])
+
     def named(self, listed: Listed) -> np.ndarray:
         """As in `predict`, an id is the model's own or else that of a new entity."""
         names = list(dict.fromkeys(listed.ids))
@@ -118,7 +133,7 @@ class _Entities:
         """All in the files. A proteome of the model's own organism may call its entities otherwise, as in `train`."""
         catalog = Catalog(files, self._embed.id_map)
         names, other = [name for each in files for name in each.ids], self._other_names(catalog)
-        if 2 * (len(other) + sum(name in self.position for name in names)) >= len(self._trained.entities):
+        if self._same_organism(catalog, other):
             if other:
                 log.info(
                     "%s records are the model's entities, and go by its ids: %s.", f"{len(other):,}", _pairs(other)
@@ -158,16 +173,15 @@ class _Entities:
     def _numbered(self, names: list[str]) -> np.ndarray:
         return np.array([self.position.setdefault(name, len(self.position)) for name in names], np.int64)
 
+    def _same_organism(self, catalog: Catalog, other: dict[str, str]) -> bool:
+        """Whether half of the model's entities are there, by their ids or by `other` ones."""
+        by_id = sum(name in self.position for each in catalog.files for name in each.ids)
+        return 2 * (len(other) + by_id) >= len(self._trained.entities)
+
     def _other_names(self, catalog: Catalog, new: bool = False) -> dict[str, str]:
         """From a record's id to another that means it: of the model's entities or, if `new`, of the others so far."""
         names, count = list(self.position), len(self._trained.entities)
-        names = names[count:] if new else names[:count]
-        matches = catalog.match(names)
-        found = (
-            (catalog.files[file].ids[row], name)
-            for name, file, row in zip(names, matches.files, matches.rows, strict=True)
-            if file >= 0
-        )
+        found = _matches(catalog, names[count:] if new else names[:count])
         return {record: name for record, name in found if record != name and self.position.get(record, count) >= count}
 
     def _check(self, new: list[str], listed: Listed) -> None:
@@ -189,6 +203,13 @@ class _Entities:
                 notes.append("If that is a heading, call it `id`.")
             place, _, line = listed.where(listed.ids.index(unknown[0])).rpartition(" ")
             raise unknown_ids(self._trained, dict.fromkeys(unknown, int(line)), place, " ".join(notes))
+
+
+def _matches(catalog: Catalog, names: list[str]) -> list[tuple[str, str]]:
+    """The id of each name's record, with that name."""
+    matches = catalog.match(names)
+    found = zip(names, matches.files, matches.rows, strict=True)
+    return [(catalog.files[file].ids[row], name) for name, file, row in found if file >= 0]
 
 
 def _pairs(other: dict[str, str]) -> str:

@@ -112,6 +112,8 @@ def test_sequences_and_vectors_mix_and_headers_name_the_models_entities(screen, 
     host = fasta("host.fasta", records[:150], lambda name: f"sp|P{name[2:]}|X_HUMAN GN={name} PE=1".replace("PN", "P1"))
     found = screen(pathogen, targets=host, features=None)
     assert_best(found, all_scores.query("source in @NEW[:2] and target < 'SYN0150'"), 5)
+    by_accession = screen(["SYN0003", "P10002"], sequences=host, features=None)
+    pd.testing.assert_frame_equal(by_accession, screen(["SYN0003", "SYN0002"], sequences=host, features=None))
     variant = fasta("variant.fasta", records[156:157], lambda name: "mutant GN=SYN0003")
     assert set(screen(sequences=variant, features=None).source_basis) == {"student"}
     assert "mutant = SYN0003" in caplog.text
