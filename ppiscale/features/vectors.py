@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.typing import ArrayLike
 
 from ppiscale.data.readers.text import numbers, strings
 from ppiscale.errors import InputError, some
@@ -111,7 +112,8 @@ def _opened(path: Path) -> Iterator[pq.ParquetFile]:
             yield file
     except (OSError, pa.ArrowException) as error:
         raise InputError(
-            f"Cannot read {path} as Parquet or HDF5 features: {error} If it holds sequences, give it as --sequences."
+            f"Cannot read {path} as Parquet or HDF5 features: {error} If it holds sequences, give it as --sequences. "
+            "If it holds vectors in another form, save them with ppiscale.features.vectors.write_features."
         ) from None
 
 
@@ -146,5 +148,9 @@ def write_table(path: Path, table: pa.Table) -> None:
         pq.write_table(table, scratch, use_dictionary=False)
 
 
-def write_features(path: Path, ids: Sequence[str] | np.ndarray, vectors: np.ndarray, encoder: str) -> None:
-    write_table(Path(path), features_table(ids, vectors, encoder))
+def write_features(path: str | Path, ids: Sequence[str] | np.ndarray, vectors: ArrayLike, encoder: str) -> None:
+    """`vectors`: [ids, width], such as an array, a frame or a tensor on the CPU."""
+    values = np.asarray(vectors)
+    if values.ndim != 2 or len(values) != len(ids):
+        raise InputError(f"The vectors have shape {values.shape}. Give one row for each of the {len(ids):,} ids.")
+    write_table(Path(path), features_table([str(each) for each in ids], values, encoder))

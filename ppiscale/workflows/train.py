@@ -95,7 +95,10 @@ def located(given: Sources, settings: TrainSettings) -> Sources:
     lacks_features = model_class(settings.model).needs_features and not (given.sequences or given.features)
     dataset = locate(given.edges, sequences=lacks_features)
     if lacks_features and not dataset.sequences:
-        raise InputError(f"The model {settings.model} reads sequences. Give them with --sequences or --features.")
+        raise InputError(
+            f"The model {settings.model} reads sequences. Give them with --sequences or --features, "
+            "or learn from the network alone with --model floor."
+        )
     if given.val is None and given.test is None and settings.split is None:
         given = replace(given, val=dataset.val, test=dataset.test)
     return replace(given, edges=dataset.edges, sequences=given.sequences or list(dataset.sequences))

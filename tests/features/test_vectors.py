@@ -4,6 +4,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -26,6 +27,15 @@ def test_parquet_round_trips(tmp_path_factory, ids, width, dtype, encoder):
     assert (back.ids, back.space) == (ids, Space(encoder, width))
     np.testing.assert_array_equal(back.values, values.astype(dtype))
     assert pq.read_schema(path).types == [pa.string(), pa.list_(pa.from_numpy_dtype(np.dtype(dtype)), width)]
+
+
+def test_a_tensor_or_frame_is_written_and_a_wrong_shape_refused(tmp_path):
+    path, values = tmp_path / "f.parquet", np.arange(6.0).reshape(2, 3)
+    for given_as in (torch.tensor, pd.DataFrame):
+        write_features(path, pd.Series([7, 8]), given_as(values), "mine")
+        assert (read_vectors(path).ids, read_vectors(path).values.tolist()) == (["7", "8"], values.tolist())
+    with pytest.raises(InputError, match=r"shape \(3, 2\).*each of the 2 ids"):
+        write_features(path, ["a", "b"], values.T, "mine")
 
 
 def test_frames_and_sliced_tables():

@@ -106,7 +106,7 @@ def make_plan(inputs: Inputs, settings: AuditSettings, needs_features: bool) -> 
         plan.studies[MAIN] = protocol_study(data, settings)
     plan.findings += plan.studies[MAIN].findings
     if not needs_features and (inputs.features or (inputs.sequences and not inputs.is_split)):
-        text = "None of these models reads sequences or vectors. Add `sequence` or `cazi` to --models."
+        text = "None of these models reads sequences or vectors. Add `auto` or `sequence` to --models."
         plan.findings.append(Finding("unused", "note", text))
 
     id_map = None if inputs.id_map is None else read_id_map(inputs.id_map)
