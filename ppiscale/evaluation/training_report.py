@@ -14,7 +14,7 @@ from ppiscale.evaluation.paths import draw_paths
 from ppiscale.settings.base import flatten
 
 GROUPS = {"both": "Both ends seen", "one": "One end new", "neither": "Both ends new"}
-CURVE_POINTS, LEAST_IN_BIN, MOST_BARS, LONGEST_LABEL = 300, 10, 30, 45
+CURVE_POINTS, LEAST_IN_BIN, MOST_BARS, LONGEST_LABEL, STAGES_IN_ROW = 300, 10, 30, 45, 4
 
 
 def training_report(
@@ -29,10 +29,11 @@ def training_report(
     part = "test" if "test" in metrics else "val"
     figures = {name: each.metrics[part] for name, each in evaluations.items()}
     groups = [group for group in GROUPS if metrics[part]["by_seen"][group]["auroc"] is not None]
+    losses = metrics["losses"]
     pictures = {
         "precision": groups and picture(lambda figure: _precision(figure, evaluations, groups, metrics["task"])),
         "calibration": groups and picture(lambda figure: _calibration(figure, evaluations, groups, metrics["task"])),
-        "losses": metrics["losses"] and picture(lambda figure: _losses(figure, metrics["losses"]), height=2.6),
+        "losses": losses and picture(lambda figure: _losses(figure, losses), height=0.4 + 2.2 * _loss_rows(losses)),
         "paths": "paths" in metrics and picture(lambda figure: draw_paths(figure, metrics["paths"])),
         "attention": attention is not None
         and picture(lambda figure: _attention(figure, attention, training, layers), height=_bars_height(layers)),
@@ -66,7 +67,7 @@ def _precision(figure: Figure, evaluations: Mapping[str, Evaluation], groups: li
             axes.step(np.append(0, curve.recall[shown]), curve.precision[np.append(shown[0], shown)], label=name)
         axes.axhline(truth.mean(), color="grey", linestyle=":", label="guessing")
         axes.set(title=GROUPS[group], xlabel="Share of known ones found (recall)", xlim=(0, 1), ylim=(0, 1.02))
-    figure.axes[0].set_ylabel("Share of calls that are right (precision)")
+    figure.axes[0].set_ylabel("Share of right calls (precision)")
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
 
 
@@ -106,8 +107,13 @@ def _attention(figure: Figure, attention: np.ndarray, training: Rows, layers: tu
     axes.legend(loc="lower right")
 
 
+def _loss_rows(losses: Mapping[str, Any]) -> int:
+    return -(-len(losses) // STAGES_IN_ROW)
+
+
 def _losses(figure: Figure, losses: Mapping[str, Any]) -> None:
-    for (stage, each), axes in zip(losses.items(), figure.subplots(1, len(losses), squeeze=False)[0], strict=True):
+    for place, (stage, each) in enumerate(losses.items(), 1):
+        axes = figure.add_subplot(_loss_rows(losses), min(len(losses), STAGES_IN_ROW), place)
         axes.plot(each["steps"], each["training"], ".-", label="training batch")
         axes.plot(each["steps"], each["validation"], ".-", label="validation")
         axes.axvline(each["best_step"], color="grey", linestyle=":", label="weights kept")
