@@ -11,12 +11,13 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ppiscale.models.auto.combiner import Combiner
-from ppiscale.models.auto.evidence import FAINT, MIRRORED_DOTS
+from ppiscale.models.auto.evidence import MIRRORED_DOTS
+from ppiscale.models.auto.loops import FAINT
 from ppiscale.models.auto.scorer import Scorer
 from ppiscale.models.odds import both_log_odds
 from ppiscale.models.weights import part_of
 
-TILES = {"cpu": (128, 1024, 32), "cuda": (2048, 4096, 1024)}  # sources; targets; targets that a combiner takes at once
+TILES = {"cpu": (128, 2048, 128), "cuda": (2048, 4096, 1024)}  # sources; targets; targets that a combiner takes at once
 SPREADS_KEPT = 6
 
 Bags = tuple[Tensor, Tensor, Tensor]  # a sparse matrix's columns, row starts and values
@@ -114,7 +115,7 @@ class Blocks:
         for some, own in zip(inputs.split(step, dim=1), second.split(step, dim=1), strict=True):
             hidden = (first[:, None] + own[..., None]).flatten(1)  # [orders * hidden, targets * sources]
             hidden.addmm_(matrix, some.flatten(1))
-            logits.append(combiner.finish(hidden.unflatten(0, (len(orders), -1)), torch.relu_))
+            logits.append(combiner.finish(hidden.unflatten(0, (len(orders), -1))))
         return torch.cat(logits, dim=1).mean(0).view(len(targets), len(sources))
 
     def _first_layer(

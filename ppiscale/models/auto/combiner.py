@@ -1,12 +1,15 @@
 """The small networks that weigh the evidence: one says whether a pair interacts, and one in which layers."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ppiscale.models.auto.evidence import Inputs
+from ppiscale.models.auto.loops import add_and_rectify
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 GROUPS = 4
 
@@ -25,15 +28,16 @@ class Combiner:
 
     def __call__(self, inputs: Inputs) -> np.ndarray:
         """float32 [pairs, outputs], of pairs that are all in one group."""
-        group, (pairs, layers, width) = inputs.group[0], inputs.by_layer.shape
-        hidden = (inputs.shared @ self.shared[group])[:, None] + self.bias[group]
-        if self.by_layer.shape[1]:
-            hidden += (inputs.by_layer.reshape(pairs * layers, width) @ self.by_layer[group]).reshape(hidden.shape)
-        logits = self.finish(hidden.reshape(-1, hidden.shape[2]).T, lambda each: np.maximum(each, 0, out=each))
-        return np.asarray(logits.reshape(pairs, -1))
+        group, (outputs, width) = inputs.group[0], self.bias.shape[1:]
+        hidden = np.zeros((len(inputs.group), outputs, width), np.float32)
+        if columns := self.by_layer.shape[1]:
+            np.matmul(inputs.by_layer.reshape(-1, columns), self.by_layer[group], out=hidden.reshape(-1, width))
+        add_and_rectify(hidden, inputs.shared @ self.shared[group], self.bias[group])
+        narrower = hidden.reshape(-1, width) @ self.second
+        add_and_rectify(narrower[None], self.second_bias[None], np.zeros_like(narrower))
+        return np.asarray((narrower @ self.last + self.last_bias).reshape(-1, outputs))
 
-    def finish(self, hidden: Any, rectify: Callable[[Any], Any]) -> Any:
-        """[..., rows] from the first layer's sums, [..., hidden, rows]. `rectify` is a ReLU, and may work in place."""
-        narrower = self.second.T @ rectify(hidden)
-        narrower += self.second_bias[:, None]
-        return (self.last[None] @ rectify(narrower))[..., 0, :] + self.last_bias
+    def finish(self, hidden: "Tensor") -> "Tensor":
+        """With torch: [..., rows] from the first layer's sums, [..., hidden, rows], which it overwrites."""
+        narrower = (self.second.T @ hidden.relu_()).add_(self.second_bias[:, None]).relu_()
+        return (self.last[None] @ narrower)[..., 0, :] + self.last_bias

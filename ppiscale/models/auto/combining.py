@@ -106,7 +106,7 @@ def _logits(combiner: Combiner, groups: slice, shared: Tensor, by_layer: Tensor)
     """[rows, groups, outputs], from [rows, groups, columns] and [rows, groups, outputs, columns]."""
     hidden = torch.einsum("rgc,gch->rgh", shared, combiner.shared[groups])[:, :, None] + combiner.bias[groups]
     hidden = hidden + torch.einsum("rgoc,gch->rgoh", by_layer, combiner.by_layer[groups])
-    return combiner.finish(hidden.flatten(0, 2).T, F.relu).view(hidden.shape[:3]).float()
+    return combiner.finish(hidden.flatten(0, 2).T.contiguous()).view(hidden.shape[:3]).float()
 
 
 def _losses(logits: Tensor, rows: Standardized, chosen: Tensor) -> Tensor:

@@ -16,7 +16,6 @@ from ppiscale.models.protocol import State
 from ppiscale.models.weights import named, part_of
 
 NARROW, COARSE = 192, 8  # leading axes: of a code, for the low-rank kernel; of a position, for large communities
-FAINT = 1e-4  # a walk's weight is read on a log scale down to this
 MIRRORED_DOTS = [0, 1, 3, 2, 4, 5, 7, 6, 8, 9]  # where each of `Evidence.sides` stands when the ends change places
 
 
@@ -65,9 +64,13 @@ class Evidence:
         evidence, rows = cls(shared, part_of(state, "tables"), matrix, codes), part_of(shared, "rows")
         matrix.check_format()
         sparse.csr_array((rows["weights"][:, 0], rows["ends"], rows["starts"]), (entities, entities)).check_format()
-        sound = matrix.shape[0] == entities * evidence.kinds
+        sound = matrix.shape[0] == entities * evidence.kinds and evidence.channels > 0
+        sound &= evidence.tables["layers"].shape[:2] == (entities, len(shared["shares"]))
         sound &= all(left.shape == right.shape and len(left) == entities for left, right in evidence.sides)
-        if not sound or ((kernel := evidence.kernel) and not np.isin(kernel.support, range(len(kernel.ends))).all()):
+        if kernel := evidence.kernel:
+            sound &= kernel.support.shape[1:] == (2,) and kernel.weights.shape[1:] == shared["shares"].shape
+            sound &= bool(np.isin(kernel.support, range(len(kernel.ends))).all())
+        if not sound:
             raise ValueError("its arrays do not fit each other")
         return evidence
 
@@ -139,27 +142,22 @@ class Evidence:
     def inputs(self, pairs: np.ndarray) -> list[Inputs]:
         """Of int32 [pairs, 2], best sorted by source: as given and, unless directed, with the ends changed."""
         rows, tables, channels = part_of(self.shared, "rows"), self.tables, self.channels
-        steps = self.steps.indptr, self.steps.indices, self.steps.data
+        steps, shares = (self.steps.indptr, self.steps.indices, self.steps.data), self.shared["shares"]
         walks = loops.walks(pairs, self.kinds, *steps, rows["starts"], rows["ends"], rows["weights"])
-        walks[:, 0, 0] *= np.pad(self.open_walks[0, 0], (0, len(self.shared["shares"])))
-        weights = np.log1p(walks[..., :channels] / np.float32(FAINT))  # [pairs, kinds, kinds, channels]
-        leanings = (walks[..., channels:] - walks[..., :1] * self.shared["shares"]) / (walks[..., :1] + FAINT)
+        walks[:, 0, 0] *= np.pad(self.open_walks[0, 0], (0, len(shares)))
+        weights = np.log1p(walks[..., :channels] / np.float32(loops.FAINT))  # [pairs, kinds, kinds, channels]
         dots = np.stack([loops.dots(left, right, pairs) for left, right in self.sides], axis=1)
-        regressed = np.empty((len(pairs), leanings.shape[-1], 0), np.float32)
+        regressed = np.empty((len(pairs), len(shares), 0), np.float32)
         if kernel := self.kernel:
             regressed = (loops.gram(self.similarity, pairs, kernel.support, self.directed) @ kernel.weights)[..., None]
 
-        def of(u: np.ndarray, v: np.ndarray, weights: np.ndarray, leanings: np.ndarray, dots: np.ndarray) -> Inputs:
-            count, kinds, _, layers = leanings.shape
-            shared = [weights.reshape(count, kinds**2 * channels), dots, tables["summary"][u], tables["summary"][v]]
-            leanings = leanings.reshape(count, kinds**2, layers).mT
-            by_layer = np.dstack([leanings, regressed, tables["layers"][u], tables["layers"][v]])
-            return Inputs(self.group(u, v), np.hstack(shared), by_layer)
-
-        u, v = pairs.T
-        orders = [of(u, v, weights, leanings, dots)]
-        if not self.directed:
-            orders.append(of(v, u, weights.swapaxes(1, 2), leanings.swapaxes(1, 2), dots[:, MIRRORED_DOTS]))
+        orders = []
+        for swap in (False, True)[: 2 - self.directed]:
+            u, v = pairs.T[::-1] if swap else pairs.T
+            between = [weights.swapaxes(1, 2), dots[:, MIRRORED_DOTS]] if swap else [weights, dots]
+            shared = [between[0].reshape(-1, self.open_walks.size), between[1], *tables["summary"][[u, v]]]
+            by_layer = loops.by_layer(walks, shares, regressed, tables["layers"], pairs, swap)
+            orders.append(Inputs(self.group(u, v), np.hstack(shared), by_layer))
         return orders
 
     def group(self, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -3,6 +3,8 @@
 import numba
 import numpy as np
 
+FAINT = 1e-4  # a walk's weight is read on a log scale down to this
+
 
 @numba.njit(nogil=True, cache=True, fastmath=True)
 def dots(left: np.ndarray, right: np.ndarray, pairs: np.ndarray) -> np.ndarray:
@@ -75,3 +77,41 @@ def gram(similarity: np.ndarray, pairs: np.ndarray, support: np.ndarray, directe
             a, b = np.uint32(support[column, 0]), np.uint32(support[column, 1])
             products[row, column] = u[a] * v[b] + swapped * u[b] * v[a]
     return products
+
+
+@numba.njit(nogil=True, cache=True, fastmath=True)
+def by_layer(
+    walks: np.ndarray, shares: np.ndarray, regressed: np.ndarray, profiles: np.ndarray, pairs: np.ndarray, swap: bool
+) -> np.ndarray:
+    """`Inputs.by_layer`, with the ends changed if `swap`. A walk's column is how far it leans to the layer."""
+    count, kinds, _, channels = walks.shape
+    layers, first, width = len(shares), kinds * kinds + regressed.shape[2], profiles.shape[2]
+    inputs = np.zeros((count, layers, first + 2 * width), np.float32)
+    for row in range(count):
+        own = inputs[row]
+        for j in range(kinds):
+            for i in range(kinds):
+                total, column = walks[row, j, i, 0], i * kinds + j if swap else j * kinds + i
+                if total:
+                    apart, scale = walks[row, j, i, channels - layers :], 1 / (total + np.float32(FAINT))
+                    for layer in range(layers):
+                        own[layer, column] = (apart[layer] - total * shares[layer]) * scale
+        source, target = profiles[pairs[row, np.int64(swap)]], profiles[pairs[row, 1 - np.int64(swap)]]
+        for layer in range(layers):
+            for column in range(regressed.shape[2]):
+                own[layer, kinds * kinds + column] = regressed[row, layer, column]
+            of_source, of_target = own[layer, first:], own[layer, first + width :]
+            for column in range(width):
+                of_source[column], of_target[column] = source[layer, column], target[layer, column]
+    return inputs
+
+
+@numba.njit(nogil=True, cache=True, fastmath=True)
+def add_and_rectify(hidden: np.ndarray, of_pair: np.ndarray, of_output: np.ndarray) -> None:
+    """In place, on [pairs, outputs, hidden]. NumPy takes ten times as long over so short an axis."""
+    assert of_pair.shape == (hidden.shape[0], hidden.shape[2]) and of_output.shape == hidden.shape[1:]
+    for row in range(hidden.shape[0]):
+        for output in range(hidden.shape[1]):
+            own, first, second = hidden[row, output], of_pair[row], of_output[output]
+            for unit in range(len(own)):
+                own[unit] = max(own[unit] + first[unit] + second[unit], np.float32(0))

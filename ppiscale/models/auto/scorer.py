@@ -15,7 +15,7 @@ from ppiscale.models.auto.combiner import GROUPS, Combiner
 from ppiscale.models.auto.evidence import Evidence
 from ppiscale.models.odds import both_log_odds
 
-CELLS_AT_ONCE = 8192  # pairs times channels, so that a chunk stays in the processor's cache
+CELLS_AT_ONCE = 16_384  # pairs times channels, so that a chunk stays in the processor's cache
 MOST_AT_ONCE = 2048
 Result = TypeVar("Result")
 _libraries = cache(ThreadpoolController)
