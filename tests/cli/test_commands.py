@@ -28,7 +28,7 @@ def test_demo(tmp_path):
     assert "Warning" not in done.stderr
     assert "This network is synthetic" in (tmp_path / "report.html").read_text()
     assert json.loads((tmp_path / "metrics.json").read_text())["test"]["auroc"] > 0.9
-    assert set(pd.read_csv(tmp_path / "synthetic_scores.tsv", sep="\t").source_basis) == {"topology", "student"}
+    assert set(pd.read_csv(tmp_path / "synthetic_scores.tsv", sep="\t").source_basis) == {"topology", "sequence"}
     assert len(pd.read_csv(tmp_path / "synthetic_partners.tsv", sep="\t")) == 400 * 10
     assert "synthetic network" in (tmp_path / "synthetic_partners.report.html").read_text()
     assert ppiscale.demo(tmp_path)["synthetic"]

@@ -109,7 +109,8 @@ def by_layer(
 @numba.njit(nogil=True, cache=True, fastmath=True)
 def add_and_rectify(hidden: np.ndarray, of_pair: np.ndarray, of_output: np.ndarray) -> None:
     """In place, on [pairs, outputs, hidden]. NumPy takes ten times as long over so short an axis."""
-    assert of_pair.shape == (hidden.shape[0], hidden.shape[2]) and of_output.shape == hidden.shape[1:]
+    assert of_pair.shape == (hidden.shape[0], hidden.shape[2])
+    assert of_output.shape == hidden.shape[1:]
     for row in range(hidden.shape[0]):
         for output in range(hidden.shape[1]):
             own, first, second = hidden[row, output], of_pair[row], of_output[output]

@@ -27,7 +27,7 @@ class Plan(NamedTuple):
     @classmethod
     def of(cls, view: TrainingView, settings: AutoSettings) -> "Plan":
         edges = int(view.train.interacts.sum())
-        # A multiplex network's layers say where its entities are. Past the exact form, a kernel adds nothing to that.
+        # Multiplex models are screened, and past the exact form degrees have enough edges to tell the layers.
         kernel = view.task == "type" or (view.task == "multiplex" and edges <= MOST_EXACT_EDGES)
         useful = int(np.clip(USEFUL_ROWS / (HELD_SHARE * edges), USEFUL_ROUNDS, MOST_ROUNDS))
         each = _seconds_a_round(view, settings.code_width, kernel)
