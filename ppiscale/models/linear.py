@@ -79,7 +79,7 @@ class KernelRidge:
 
     @classmethod
     def exact(cls, codes: np.ndarray, targets: np.ndarray, penalty: float) -> tuple["KernelRidge", np.ndarray]:
-        """Like `fit`, with every row a landmark and one penalty for all targets. It takes a tenth of the time."""
+        """Like `fit`, with every row a landmark and one penalty for all targets. It needs no eigenvectors."""
         from scipy import linalg
 
         mean = targets.mean(axis=0)

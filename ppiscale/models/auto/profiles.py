@@ -26,7 +26,8 @@ def fit_evidence(view: TrainingView, codes: Codes, plan: Plan) -> Evidence:
     seen, layers = rows.touches(entities), slice(0 if view.task == "link" else None)
     yes, no = (_adjacency(rows.pairs[side], entities, view.directed) for side in (rows.interacts, ~rows.interacts))
     graph = Graph.of(view.topology, entities)
-    partners = _normalized(graph.matrix(np.ones(len(graph.indices), np.float32)), 0.5)
+    linked = graph.matrix(np.ones(len(graph.indices), np.float32))
+    partners = _normalized(linked, 0.5)
     candidates = np.argsort(-np.bincount(rows.pairs.ravel()), kind="stable")[: min(seen.sum(), MOST_CANDIDATES)]
 
     positions, signs, leading = _spectrum(yes - NEGATIVE_WEIGHT * no, view.directed, view.seed)
@@ -57,15 +58,17 @@ def fit_evidence(view: TrainingView, codes: Codes, plan: Plan) -> Evidence:
         **named("kernel", vars(PairKernel.fit(view, codes.wide)) if plan.kernel else {}),
     }  # fmt: skip
 
-    circles = [_normalized(yes, 0.25), _normalized(yes.T.tocsr(), 0.25)][: 1 + view.directed]
-    if len(view.context):
-        circles = [partners + sparse.diags_array(1 / (graph.degree + 1), dtype=np.float32)] * len(circles)
-    around = [graph.matrix(np.ones(len(graph.indices), np.float32)), *[no + no.T] * plan.signed]
+    if len(view.context):  # which has no direction, so both roles have the same peers
+        circle = partners + sparse.diags_array(1 / (graph.degree + 1), dtype=np.float32)
+        by_role = [peers(circle, candidates)] * (1 + view.directed)
+    else:
+        by_role = [peers(_normalized(each.tocsr(), 0.25), candidates) for each in (yes, yes.T)[: 1 + view.directed]]
+    around = [linked, *[no + no.T] * plan.signed]
     from_graph = {
         "seen": seen, "facts": facts, "positions": positions, "reach": reach,
         "means": np.stack([each @ facts / each.sum(axis=1).clip(1)[:, None] for each in around], axis=1),
     }  # fmt: skip
-    steps = [partners, *(peers(circle, candidates) for circle in circles)]
+    steps = [partners, *by_role]
     return Evidence(shared, *described(shared, codes, np.arange(entities), guesses, from_graph, steps), codes)
 
 
