@@ -51,7 +51,7 @@ class Network:
     rows: Rows
     directed: bool
     dropped: dict[str, int] = field(default_factory=dict)  # reason to number of the file's rows
-    # int32 [pairs, 2]: listed as interacting, but dropped for a low score or no layer. They may repeat `rows`.
+    # int32 [pairs, 2]: listed as interacting, but dropped for their evidence, score or layer. They may repeat `rows`.
     aside: np.ndarray = field(default_factory=lambda: np.empty((0, 2), np.int32))
 
     @property

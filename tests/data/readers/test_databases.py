@@ -62,6 +62,16 @@ def test_a_symbol_in_two_organisms_is_two_entities(write):
     assert list(contents(network)) == [("E6", "TP53"), ("MDM2", "TP53"), ("TP53", "TP53@9913")]
 
 
+@pytest.mark.parametrize("ids", ["symbol", "uniprot"])
+def test_an_interaction_of_another_sort_is_no_negative_and_a_refuted_one_may_be(write, ids):
+    crossed = [INTACT | {1: BIOGRID[1], 3: BIOGRID[3], 5: "-"}, BIOGRID | {1: INTACT[1], 3: "-", 5: INTACT[5]}]
+    rows = [INTACT, BIOGRID, crossed[0] | {11: 'psi-mi:"MI:0208"(genetic interaction)'}, crossed[1] | {35: "true"}]
+    network = read(write(mitab(*rows)), ids=ids)
+    assert len(network.rows) == 2
+    expected = {"symbol": ["GRB2", "TP53"], "uniprot": ["P04637", "P62993"]}[ids]
+    assert network.entities[network.aside].tolist() == [expected]
+
+
 def test_a_string_channel_as_the_score(write):
     path = write("protein1 protein2 fusion combined_score\n" + "A B 0 900\n" * 600 + "A C 300 900\nA D 800 900\n")
     assert list(contents(read(path, score="fusion", min_score=0.7))) == [("A", "D")]

@@ -28,7 +28,7 @@ class Edges:
     layers: Text | None
     negative: np.ndarray | None  # bool [rows]
     dropped: Counter[str]
-    aside: tuple[Text, Text] | None = None  # the ends of interactions that were dropped for their score or layer
+    aside: tuple[Text, Text] | None = None  # the ends of interactions that were dropped for their evidence, score or layer
 
 
 def number(cell: str) -> float:
@@ -116,6 +116,9 @@ class Format:
         """Drops the rows that the format itself says are not wanted."""
         return source, target
 
+    def narrow(self, batch: Batch) -> None:
+        """Drops interactions of a sort that is not wanted. Unlike those that `choose` drops, they are no negatives."""
+
     def layers(self, batch: Batch) -> Text | None:
         """Each row's layers, joined by `JOIN`."""
         if "layer" in self.columns:
@@ -155,6 +158,7 @@ class Format:
             )
             negative = labels == 0
             listed &= ~negative
+        self.narrow(batch)
         if (least := self.settings.min_score) is not None:
             batch.drop(self.scores(batch) < least, f"score below {least:g}")
         if layers := self.layers(batch):

@@ -23,13 +23,15 @@ class Curated(Format):
     def is_genetic(self, cell: str) -> bool:
         return cell.casefold() == "genetic"
 
-    def choose(self, batch: Batch, source: Text, target: Text) -> tuple[Text, Text]:
+    def narrow(self, batch: Batch) -> None:
         if self.settings.evidence != "all":
             genetic = batch["evidence"].each(self.is_genetic)
             if self.settings.evidence == "physical":
                 batch.drop(genetic, "genetic interaction")
             else:
                 batch.drop(~genetic, "physical interaction")
+
+    def choose(self, batch: Batch, source: Text, target: Text) -> tuple[Text, Text]:
         taxa = [batch[f"{role} taxon"].map(self.taxon) for role in ("source", "target")]
         if self.settings.organism:
             for taxon in taxa:
