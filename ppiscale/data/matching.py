@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from itertools import permutations
 
 _DECORATED = re.compile(
@@ -27,13 +28,19 @@ class Names:
     """An index of records by their ids and their other names. A record is its position in `ids`."""
 
     def __init__(self, ids: Sequence[str], aliases: Iterable[Sequence[str]]) -> None:
+        self._ids, self._aliases = ids, list(aliases)
         self._by_id: dict[str, list[int]] = defaultdict(list)
-        self._by_core: dict[str, list[tuple[int, str | None, str | None]]] = defaultdict(list)
-        for record, (own, others) in enumerate(zip(ids, aliases, strict=True)):
+        for record, own in enumerate(ids):
             self._by_id[own].append(record)
+
+    @cached_property
+    def _by_core(self) -> dict[str, list[tuple[int, str | None, str | None]]]:
+        by_core = defaultdict(list)
+        for record, (own, others) in enumerate(zip(self._ids, self._aliases, strict=True)):
             for name in (own, *others):
                 core, taxon, version = _parts(name)
-                self._by_core[core].append((record, taxon, version))
+                by_core[core].append((record, taxon, version))
+        return by_core
 
     def find(self, name: str) -> list[int]:
         """The records with this very id; failing that, all with such a name, give or take its taxon or version."""

@@ -14,6 +14,7 @@ from ppiscale.data.sequences_table import read_id_map
 from ppiscale.errors import InputError, some
 from ppiscale.features.vectors import Vectors, read_frame, read_parquet
 
+Records = Sequences | Vectors
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
 
@@ -46,7 +47,7 @@ class Matches:
 
 
 class Catalog:
-    def __init__(self, files: Sequence[Sequences | Vectors], id_map: str | None = None) -> None:
+    def __init__(self, files: Sequence[Records], id_map: str | None = None) -> None:
         self.files, self._id_map = files, id_map
         self._ids = [name for records in files for name in records.ids]
         self._places = [(at, row) for at, records in enumerate(files) for row in range(len(records.ids))]
@@ -81,6 +82,12 @@ class Catalog:
         cure = "Say which is meant in a two-column table, given as embed.id_map."
         ambiguity = f"Ambiguous ids ({len(ambiguous):,}): {shown}. {cure}" if ambiguous else ""
         return Matches(places[:, 0], places[:, 1], ambiguity)
+
+    def records_of(self, ids: Sequence[str]) -> dict[str, str]:
+        """From each id that matches one record to that record's own id."""
+        matches = self.match(ids)
+        found = zip(ids, matches.files.tolist(), matches.rows.tolist(), strict=True)
+        return {name: self.files[file].ids[row] for name, file, row in found if file >= 0}
 
     def hint(self, missing: Sequence[str]) -> str:
         """Why so many ids may be missing, and the cure."""

@@ -1,6 +1,7 @@
 """The sequence vectors of a list of entities, with a feature space for each kind."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -25,6 +26,8 @@ class EntityFeatures:
     # Raw inputs for the backbones that read them. They are not stored with a model.
     residues: np.ndarray | None = None  # str objects [entities]; None for one that came without a protein sequence
     coordinates: np.ndarray | None = None  # objects [entities]: float32 [residues, 3], NaN where unresolved; or None
+    # Of a whole network: from the id of an entity's record, such as `P04637`, to the entity's own, where that differs.
+    record_ids: Mapping[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.kinds)

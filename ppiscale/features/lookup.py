@@ -1,6 +1,7 @@
 """Finds each entity's vector: ready in a features file, or embedded from its sequence."""
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
@@ -145,6 +146,14 @@ def _without_empty_layers(network: Network) -> Network:
     return replace(network, layers=tuple(compress(network.layers, filled)), rows=rows)
 
 
+def _record_ids(catalog: Catalog, matches: Matches, ids: np.ndarray, kept: np.ndarray) -> dict[str, str]:
+    """See `EntityFeatures`. A record that serves several entities names none of them."""
+    places = zip(matches.files[kept].tolist(), matches.rows[kept].tolist(), strict=True)
+    records, own = [catalog.files[file].ids[row] for file, row in places], set(ids[kept])
+    uses = Counter(records)
+    return {each: name for each, name in zip(records, ids[kept], strict=True) if uses[each] == 1 and each not in own}
+
+
 def network_features(
     network: Network,
     sequences: Sequence[Source],
@@ -162,7 +171,12 @@ def network_features(
     check_missing(inputs.catalog, matches, network.entities, paired, bool(usable.interacts.any()), settings)
     # Before the vectors, which may take hours to embed.
     residues, coordinates = inputs.proteins.of(list(network.entities[paired])) if inputs.proteins else (None, None)
-    vectors = replace(inputs.features(matches, paired), residues=residues, coordinates=coordinates)
+    vectors = replace(
+        inputs.features(matches, paired),
+        residues=residues,
+        coordinates=coordinates,
+        record_ids=_record_ids(inputs.catalog, matches, network.entities, paired),
+    )
     network = _without_empty_layers(network.keep(paired, "an end has no sequence"))
     if not network.kinds.any():
         network = replace(network, kinds=vectors.kinds)

@@ -35,6 +35,11 @@ class ScoreColumns:
         return pa.RecordBatch.from_arrays(list(columns.values()), names=list(columns))
 
 
+def as_given(scores: pa.RecordBatch | pa.Table, source: pa.Array, target: pa.Array) -> pa.RecordBatch | pa.Table:
+    """With the user's own names of the two ends, which may not be the model's."""
+    return scores.set_column(0, "source", source).set_column(1, "target", target)
+
+
 def listed(chosen: np.ndarray, names: Sequence[str]) -> pa.Array:
     """For each row of bool [rows, names], its names as one line of CSV: a name with a comma in it is quoted."""
     quoted = ['"' + name.replace('"', '""') + '"' if {",", '"'} & set(name) else name for name in names]

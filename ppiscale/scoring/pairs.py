@@ -12,13 +12,17 @@ import pyarrow.compute as pc
 from tqdm import tqdm
 
 from ppiscale.data.readers import Source, read_pairs
+from ppiscale.data.readers.text import numbers, strings
+from ppiscale.data.sequences import Sequences
 from ppiscale.errors import InputError, some
+from ppiscale.features.catalog import Records
 from ppiscale.features.entities import EntityFeatures
 from ppiscale.features.lookup import find_features, find_proteins
 from ppiscale.features.proteins import Wanted
 from ppiscale.features.vectors import Vectors
-from ppiscale.scoring.columns import ScoreColumns
+from ppiscale.scoring.columns import ScoreColumns, as_given
 from ppiscale.scoring.explanations import ExplanationColumns
+from ppiscale.scoring.naming import Naming, read_records
 from ppiscale.scoring.prevalence import at_odds, odds_ratio
 from ppiscale.scoring.trained import Trained
 from ppiscale.settings.prediction import PredictSettings
@@ -41,18 +45,24 @@ def score_pairs(
     with tempfile.TemporaryFile() as spool:
         ids = _Ids(trained.entities, str(pairs) if isinstance(pairs, str | Path) else "The pairs")
         rows = sum(ids.spool(batch, spool) for batch in read_pairs(pairs, settings.read))
-        new = _new_features(trained, ids, sequences, features, settings, structures)
+        files = read_records(trained, sequences, features, settings.embed.molecule) if ids.new else []
+        own = Naming(trained, files, settings.embed.id_map).own_ids(list(ids.new))
+        lines = {name: line for name, line in ids.new.items() if name not in own}
+        new = _new_features(trained, lines, ids.file, files, settings, structures) if lines else None
         everyone = trained.features + new if trained.features and new else trained.features
-        score = PairScorer(trained, everyone, list(ids.position), ids.file)
-        explained = ExplanationColumns(trained, everyone, list(ids.position)) if settings.explain else None
+        position = {name: at for at, name in enumerate([*trained.entities.tolist(), *lines])}
+        entity = np.array([position[own.get(name, name)] for name in ids.position], np.int32)
+        score, names = PairScorer(trained, everyone, list(position), ids.file), strings(list(ids.position))
+        explained = ExplanationColumns(trained, everyone, list(position)) if settings.explain else None
         spool.seek(0)
         selves = 0
         with tqdm(
             desc="Scoring", total=rows, unit=" pairs", unit_scale=True, disable=None, delay=1, leave=False
         ) as bar:
-            while len(batch := np.fromfile(spool, np.int32, 2 * ROWS_AT_ONCE).reshape(-1, 2)):
+            while len(given := np.fromfile(spool, np.int32, 2 * ROWS_AT_ONCE).reshape(-1, 2)):
+                batch = entity.take(given)
                 selves += int((batch[:, 0] == batch[:, 1]).sum())
-                scores = score(batch, ratio)
+                scores = as_given(score(batch, ratio), *(names.take(numbers(end)) for end in given.T.copy()))
                 yield explained(batch, scores) if explained else scores
                 bar.update(len(batch))
     if selves:
@@ -116,23 +126,26 @@ class _Ids:
 
 def _new_features(
     trained: Trained,
-    ids: _Ids,
-    sequences: Sequence[Source],
-    features: Sequence[Vectors],
+    lines: Mapping[str, int],
+    file: str,
+    given: Sequence[Records],
     settings: PredictSettings,
     structures: str | Path | None,
 ) -> EntityFeatures | None:
-    wanted, new = np.array(list(ids.new), object), None
+    """`lines`: where in `file` each new id stands."""
+    wanted, new = np.array(list(lines), object), None
+    texts = [each for each in given if isinstance(each, Sequences)]
     found, cure = np.zeros(len(wanted), bool), "Correct them, or give their sequences with --sequences or --features."
-    if trained.features and (reads := trained.model.reads(trained.model.settings)) != "vectors":
+    if trained.features and trained.reads != "vectors":
         cure = "Correct them, or give their sequences with --sequences: this model reads residues, not vectors."
-        if sequences and len(wanted):
+        if texts:
             spaces = trained.features.spaces
-            new, found = find_proteins(wanted, sequences, settings.embed, spaces, Wanted(reads, structures))
+            new, found = find_proteins(wanted, texts, settings.embed, spaces, Wanted(trained.reads, structures))
             cure = "They are not in the sequences given either. Correct them, or add them there."
-    elif trained.features and (sequences or features):
-        new, found = find_features(wanted, sequences, features, settings.embed, trained.features.spaces)
+    elif trained.features and given:
+        ready = [each for each in given if isinstance(each, Vectors)]
+        new, found = find_features(wanted, texts, ready, settings.embed, trained.features.spaces)
         cure = "They are not in the sequences or features given either. Correct them, or add them there."
     if len(unknown := wanted[~found]):
-        raise unknown_ids(trained, {name: ids.new[name] for name in unknown}, f"{ids.file}, line", cure)
+        raise unknown_ids(trained, {name: lines[name] for name in unknown}, f"{file}, line", cure)
     return new

@@ -10,12 +10,14 @@ import numpy as np
 import pyarrow as pa
 
 from ppiscale.data.molecules import guess_molecule, is_blank
+from ppiscale.data.readers.text import strings
 from ppiscale.data.sequences import Sequences
 from ppiscale.errors import InputError, some
 from ppiscale.features.encoders.base import Encoder
 from ppiscale.features.entities import EntityFeatures
 from ppiscale.features.lookup import find_features, find_proteins
 from ppiscale.features.proteins import Wanted
+from ppiscale.scoring.columns import as_given
 from ppiscale.scoring.pairs import ROWS_AT_ONCE, PairScorer, unknown_ids
 from ppiscale.scoring.prevalence import odds_ratio
 from ppiscale.scoring.trained import Trained
@@ -30,7 +32,7 @@ _RAW = re.compile(r"[A-Za-z]{20,}\*?")  # no id is so many letters and nothing e
 class Service:
     def __init__(self, trained: Trained, settings: ServeSettings) -> None:
         self._trained, self._settings, self._ids = trained, settings, trained.entities.tolist()
-        self._position = {name: at for at, name in enumerate(self._ids)}
+        self._position = trained.numbers
         self._known = PairScorer(trained, trained.features, self._ids, _REQUEST)
         self._encoders: dict[Molecule, Encoder] = {}
         self._room = np.empty((0, 0), np.float32)  # the model's vectors, then those of one request
@@ -60,7 +62,8 @@ class Service:
             if features:
                 score = PairScorer(self._trained, self._everyone(features), [*self._ids, *new], _REQUEST)
             batches = (pairs[at : at + ROWS_AT_ONCE] for at in range(0, rows, ROWS_AT_ONCE))
-            return pa.Table.from_batches(score(batch, ratio) for batch in batches)
+            scores = pa.Table.from_batches(score(batch, ratio) for batch in batches)
+        return as_given(scores, strings(names[::2]), strings(names[1::2]))
 
     def _limit(self, setting: str, count: int, noun: str) -> None:
         if count > (most := getattr(self._settings, setting)):
@@ -96,7 +99,7 @@ class Service:
             unknown = {name: row for name, row in new.items() if not trained.features or name not in sequences}
             cure = "Correct them, or give their sequences in `source_sequence` and `target_sequence`."
             raise unknown_ids(trained, unknown, f"{_REQUEST}, row", cure)
-        if (reads := trained.model.reads(trained.model.settings)) == "structures":
+        if (reads := trained.reads) == "structures":
             raise InputError(
                 f"This model reads structures, which a request cannot hold, so it cannot score {some(new)}. "
                 "Use `ppiscale predict` with --structures."

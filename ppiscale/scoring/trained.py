@@ -4,6 +4,7 @@ import json
 import shutil
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -14,7 +15,7 @@ from safetensors.numpy import load_file, save_file
 from ppiscale import __version__
 from ppiscale.errors import InputError
 from ppiscale.evaluation.calibration import Calibration
-from ppiscale.features.entities import EntityFeatures, Space
+from ppiscale.features.entities import EntityFeatures, Reads, Space
 from ppiscale.files import sha256, write_json
 from ppiscale.models.catalog import model_class
 from ppiscale.models.protocol import Model
@@ -49,6 +50,23 @@ class Trained:
     def outputs(self) -> list[str]:
         return ["score"] * (self.task != "type") + list(self.layers)
 
+    @property
+    def reads(self) -> Reads:
+        return self.model.reads(self.model.settings)
+
+    @property
+    def kinds(self) -> np.ndarray:
+        """int8 [entities], by the feature spaces if there are two, or else by the network."""
+        if self.features and len(self.features.spaces) > 1:
+            return self.features.kinds
+        return self.known.kinds if self.known else np.zeros(len(self.entities), np.int8)
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        """Each entity's position, by its id and by that of the record that it was trained on."""
+        own = {name: at for at, name in enumerate(self.entities.tolist())}
+        return own | {each: own[name] for each, name in self.features.record_ids.items()} if self.features else own
+
     def scorer(
         self, features: EntityFeatures | None = None, device: "torch.device | None" = None
     ) -> Callable[[np.ndarray], np.ndarray]:
@@ -77,6 +95,7 @@ class Trained:
             "spaces": [asdict(space) for space in self.features.spaces] if self.features else [],
             "settings": self.model.settings.model_dump(mode="json"),
             "entities": self.entities.tolist(),
+            "record_ids": self.features.record_ids if self.features else {},
         }
         write_json(folder / DESCRIPTION, description)
         shutil.copymode(folder / DESCRIPTION, folder / ARRAYS)  # safetensors makes its files private
@@ -105,7 +124,7 @@ class Trained:
         arrays, settings = load_file(folder / ARRAYS), TrainSettings.model_validate(described["settings"])
         if len(described["entities"]) != len(arrays["network.connected"]):
             raise ValueError("its two files are of different models")
-        spaces = tuple(Space(**space) for space in described["spaces"])
+        spaces, record_ids = tuple(Space(**space) for space in described["spaces"]), described.get("record_ids", {})
         return cls(
             model=model_class(settings.model)(settings).load(part_of(arrays, "model")),
             calibration=Calibration(**part_of(arrays, "calibration")),
@@ -113,7 +132,7 @@ class Trained:
             directed=described["directed"],
             layers=tuple(described["layers"]),
             entities=np.array(described["entities"], object),
-            features=EntityFeatures(spaces, **part_of(arrays, "features")) if spaces else None,
+            features=EntityFeatures(spaces, **part_of(arrays, "features"), record_ids=record_ids) if spaces else None,
             synthetic=described["synthetic"],
             connected=arrays["network.connected"],
             kinds_that_pair=arrays["network.kinds_that_pair"],

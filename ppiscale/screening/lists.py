@@ -10,15 +10,13 @@ from ppiscale.data.readers import Source
 from ppiscale.data.readers.grid import Grid
 from ppiscale.data.readers.sources import open_grids
 from ppiscale.data.readers.table import Table, bare_tables, headed_tables, only
-from ppiscale.data.sequences import Sequences, read_sequences
+from ppiscale.data.sequences import read_sequences
 from ppiscale.errors import InputError
-from ppiscale.features.catalog import is_hdf5, read_vectors
-from ppiscale.features.vectors import Vectors
+from ppiscale.features.catalog import Records, is_hdf5, read_vectors
 from ppiscale.settings.screening import ScreenSettings
 
 log = logging.getLogger(__name__)
 
-Records = Sequences | Vectors
 # As `column_name` spells them, in order of preference.
 ID_COLUMNS = (
     "id", "ids", "query", "queries", "entry", "accession", "protein id", "uniprot id", "uniprot", "gene id",

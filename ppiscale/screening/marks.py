@@ -11,6 +11,7 @@ from ppiscale.data.network import Network, Rows, pair_keys, pairs_of
 from ppiscale.data.readers.text import numbers
 from ppiscale.errors import InputError, some
 from ppiscale.scoring.columns import listed
+from ppiscale.scoring.naming import Naming
 from ppiscale.scoring.trained import Trained
 
 
@@ -18,10 +19,16 @@ class Marks:
     """In a screen for one layer, a pair that is known only in others is new."""
 
     def __init__(
-        self, trained: Trained, ids: Sequence[str], layer: str | None, more: Network | None, held_out: Rows | None
+        self,
+        trained: Trained,
+        ids: Sequence[str],
+        naming: Naming,
+        layer: str | None,
+        more: Network | None,
+        held_out: Rows | None,
     ) -> None:
         self._directed, self._layers, self._entities = trained.directed, trained.layers, len(ids)
-        parts = [] if more is None else [_numbered(more, ids, trained.layers, layer)]
+        parts = [] if more is None else [_numbered(more, ids, naming, trained.layers, layer)]
         if trained.known:
             parts.append(_counted(trained.known.rows(len(trained.layers)), trained.layers, layer))
         self._held_out = self._table([_counted(held_out, trained.layers, layer)]) if held_out else None
@@ -63,10 +70,11 @@ def _counted(rows: Rows, layers: Sequence[str], layer: str | None) -> Rows:
     return Rows(rows.pairs, np.column_stack([counts, rows.labels]))
 
 
-def _numbered(network: Network, ids: Sequence[str], layers: Sequence[str], layer: str | None) -> Rows:
+def _numbered(network: Network, ids: Sequence[str], naming: Naming, layers: Sequence[str], layer: str | None) -> Rows:
     """The user's edges as `_counted` rows. Without the model's layers, they count in every screen."""
-    position, edges = {name: at for at, name in enumerate(ids)}, network.rows.edges
-    pairs = np.array([position.get(name, -1) for name in network.entities], np.int32)[edges.pairs]
+    resolved, edges = naming.resolved([*ids, *network.entities]), network.rows.edges
+    position = {resolved[name]: at for at, name in enumerate(ids)}
+    pairs = np.array([position.get(resolved[name], -1) for name in network.entities], np.int32)[edges.pairs]
     if not (inside := (pairs >= 0).all(axis=1)).any():
         raise InputError(
             f"--known has no pair of the entities screened. Its ids look like {some(network.entities[:2])}, and theirs "

@@ -10,14 +10,15 @@ import numpy as np
 from ppiscale.data.readers.suspects import suspect_ids
 from ppiscale.data.sequences import Sequences
 from ppiscale.errors import InputError, some
-from ppiscale.features.catalog import Catalog
+from ppiscale.features.catalog import Catalog, Records
 from ppiscale.features.entities import EntityFeatures
 from ppiscale.features.lookup import find_features, find_proteins
 from ppiscale.features.proteins import Wanted
 from ppiscale.features.vectors import Vectors
+from ppiscale.scoring.naming import Naming
 from ppiscale.scoring.pairs import unknown_ids
 from ppiscale.scoring.trained import Trained
-from ppiscale.screening.lists import Listed, Records
+from ppiscale.screening.lists import Listed
 from ppiscale.settings.screening import ScreenSettings
 
 log = logging.getLogger(__name__)
@@ -50,13 +51,13 @@ def scope_of(
     proteome: Sequence[Records],
     settings: ScreenSettings,
     structures: str | Path | None,
-) -> Scope:
+) -> tuple[Scope, Naming]:
     """`proteome`: the files of --sequences and --features. docs/screen.md has the rules."""
     files = [*proteome, *(each.records for each in (queries, targets) if each and each.records)]
-    entities, own = _Entities(trained, files, settings), np.arange(len(trained.entities))
+    naming = Naming(trained, files, settings.embed.id_map)
+    entities, own = _Entities(trained, files, naming, settings), np.arange(len(trained.entities))
     given = [name for records in proteome for name in records.ids]
     few = 0 < len(given) <= FEW and entities.position.keys().isdisjoint(given)
-    queries, targets = (each and entities.by_own_ids(each, proteome) for each in (queries, targets))
     asked = entities.named(queries) if queries else None
     if targets:
         candidates = entities.members([targets.records]) if targets.records else entities.named(targets)
@@ -74,7 +75,7 @@ def scope_of(
     scope = Scope(
         list(entities.position), features, asked, candidates, kinds, pairing.T if settings.incoming else pairing
     )
-    return _those_that_pair(scope, queries is not None, settings.incoming)
+    return _those_that_pair(scope, queries is not None, settings.incoming), naming
 
 
 def _those_that_pair(scope: Scope, named: bool, incoming: bool) -> Scope:
@@ -96,52 +97,29 @@ def _those_that_pair(scope: Scope, named: bool, incoming: bool) -> Scope:
 class _Entities:
     """Numbers ids: the model's own first, then new ones as they are met."""
 
-    def __init__(self, trained: Trained, files: Sequence[Records], settings: ScreenSettings) -> None:
-        self._trained, self._embed = trained, settings.embed
+    def __init__(self, trained: Trained, files: Sequence[Records], naming: Naming, settings: ScreenSettings) -> None:
+        self._trained, self._naming, self._embed = trained, naming, settings.embed
         self.position = {name: at for at, name in enumerate(trained.entities.tolist())}
-        self._reads = trained.model.reads(trained.model.settings)
+        self._reads = trained.reads
         self._texts = [each for each in files if isinstance(each, Sequences)]
         self._ready = [each for each in files if isinstance(each, Vectors) and self._reads == "vectors"]
         self._with_vector = {name for each in self._ready for name in each.ids}
 
-    def by_own_ids(self, listed: Listed, proteome: Sequence[Records]) -> Listed:
-        """In a proteome of the model's own organism, any name of one of its entities means that entity."""
-        new = [name for name in listed.ids if name not in self.position]
-        if listed.records or not (new and proteome):
-            return listed
-        catalog = Catalog(proteome, self._embed.id_map)
-        other = self._other_names(catalog)
-        if not self._same_organism(catalog, other):
-            return listed
-        meant = {name: other.get(record, record) for record, name in _matches(catalog, new)}
-        if meant := {name: own for name, own in meant.items() if own in self.position}:
-            log.info("Taken for the model's entities: %s.", _pairs(meant))
-        return replace(listed, ids=[meant.get(name, name) for name in listed.ids])
-
     def named(self, listed: Listed) -> np.ndarray:
-        """As in `predict`, an id is the model's own or else that of a new entity."""
-        names = list(dict.fromkeys(listed.ids))
+        """As in `predict`, an id means one of the model's entities or else a new one."""
+        own = self._naming.own_ids([name for name in dict.fromkeys(listed.ids) if name not in self.position])
+        names = list(dict.fromkeys(own.get(name, name) for name in listed.ids))
         if repeats := len(listed.ids) - len(names):
             log.info("%s ids stand in their list more than once, and are screened once.", f"{repeats:,}")
-        if new := [name for name in names if name not in self.position]:
-            self._check(new, listed)
-            other = self._other_names(Catalog([listed.records] if listed.records else self._texts or self._ready))
-            _suggest({name: other[name] for name in new if name in other})
+        self._check([name for name in names if name not in self.position], listed)
         return self._numbered(names)
 
     def members(self, files: Sequence[Records]) -> np.ndarray:
-        """All in the files. A proteome of the model's own organism may call its entities otherwise, as in `train`."""
-        catalog = Catalog(files, self._embed.id_map)
-        names, other = [name for each in files for name in each.ids], self._other_names(catalog)
-        if self._same_organism(catalog, other):
-            if other:
-                log.info(
-                    "%s records are the model's entities, and go by its ids: %s.", f"{len(other):,}", _pairs(other)
-                )
-        else:
-            _suggest({name: own for name, own in other.items() if name not in self.position})
-            other = {}
-        called = self._other_names(catalog, new=True) | other  # the user's spelling of a query
+        """All in the files. A record that was asked for by another name goes by that."""
+        names = [name for each in files for name in each.ids]
+        own = self._naming.own_ids([name for name in names if name not in self.position])
+        asked = self._naming.resolved(list(self.position)[len(self._trained.entities) :])
+        called = {record: name for name, record in asked.items() if record not in self.position} | own
         names = list(dict.fromkeys(called.get(name, name) for name in names))
         new = [name for name in names if name not in self.position]
         if self._trained.features is None and 0 < len(new) < len(names):
@@ -173,17 +151,6 @@ class _Entities:
     def _numbered(self, names: list[str]) -> np.ndarray:
         return np.array([self.position.setdefault(name, len(self.position)) for name in names], np.int64)
 
-    def _same_organism(self, catalog: Catalog, other: dict[str, str]) -> bool:
-        """Whether half of the model's entities are there, by their ids or by `other` ones."""
-        by_id = sum(name in self.position for each in catalog.files for name in each.ids)
-        return 2 * (len(other) + by_id) >= len(self._trained.entities)
-
-    def _other_names(self, catalog: Catalog, new: bool = False) -> dict[str, str]:
-        """From a record's id to another that means it: of the model's entities or, if `new`, of the others so far."""
-        names, count = list(self.position), len(self._trained.entities)
-        found = _matches(catalog, names[count:] if new else names[:count])
-        return {record: name for record, name in found if record != name and self.position.get(record, count) >= count}
-
     def _check(self, new: list[str], listed: Listed) -> None:
         if odd := [name for name in new if not name.isprintable()]:
             raise InputError(
@@ -205,33 +172,13 @@ class _Entities:
             raise unknown_ids(self._trained, dict.fromkeys(unknown, int(line)), place, " ".join(notes))
 
 
-def _matches(catalog: Catalog, names: list[str]) -> list[tuple[str, str]]:
-    """The id of each name's record, with that name."""
-    matches = catalog.match(names)
-    found = zip(names, matches.files, matches.rows, strict=True)
-    return [(catalog.files[file].ids[row], name) for name, file, row in found if file >= 0]
-
-
-def _pairs(other: dict[str, str]) -> str:
-    return some((f"{name} = {own}" for name, own in other.items()), 3)
-
-
-def _suggest(other: dict[str, str]) -> None:
-    if other:
-        log.warning(
-            "Scored as new entities, though the model may know them by other ids: %s. With its ids, their known "
-            "partners count too.",
-            _pairs(other),
-        )
-
-
 def _kinds(trained: Trained, features: EntityFeatures | None, entities: int) -> tuple[np.ndarray, np.ndarray]:
     """Each entity's kind, and whether a source of a kind pairs with a target of a kind."""
     if features and len(features.spaces) > 1:
         return features.kinds, trained.kinds_that_pair
-    if not (trained.known and trained.known.kinds.any()):
+    if not (trained.known and trained.kinds.any()):
         return np.zeros(entities, np.int8), np.ones((1, 1), bool)
-    kinds, pairing = trained.known.kinds, np.ones((3, 3), bool)
+    kinds, pairing = trained.kinds, np.ones((3, 3), bool)
     pairing[:2, :2] = False
     pairing[tuple(kinds[trained.known.pairs].T)] = True
     padded = np.pad(kinds, (0, entities - len(kinds)), constant_values=ANY_KIND)

@@ -50,7 +50,7 @@ def predict(
         raise InputError("With collect=False the scores go only to `out`. Name a file.")
     with ThreadPoolExecutor(1) as thread:  # Arrow reads while Python imports the model's libraries
         reading, trained = thread.map(read_vectors, features), load_model(model)
-        vectors = list(reading) if trained.features else []
+        vectors = list(reading)
     if trained.synthetic:
         log.info("This model was trained on synthetic data.")
     batches = score_pairs(trained, pairs, sequences, vectors, settings, structures)

@@ -16,15 +16,15 @@ from tqdm import tqdm
 
 from ppiscale.data.network import Network
 from ppiscale.data.readers import Source, read_network
-from ppiscale.data.sequences import read_sequences
 from ppiscale.distributed.cluster import check_workers
 from ppiscale.errors import InputError, some
 from ppiscale.features.catalog import read_vectors
 from ppiscale.models.device import uses_gpu
+from ppiscale.scoring.naming import Naming, read_records
 from ppiscale.scoring.prevalence import odds_ratio
 from ppiscale.scoring.trained import FILES, Trained
 from ppiscale.scoring.writing import check_output
-from ppiscale.screening.lists import Records, read_list
+from ppiscale.screening.lists import read_list
 from ppiscale.screening.marks import Marks
 from ppiscale.screening.parts import Parts, job_of, resumed
 from ppiscale.screening.recall import Plan, plan_for
@@ -90,9 +90,9 @@ def screen(
     trained, held_out = with_split(load_model(model), Path(model, SPLIT).expanduser())
     output, odds = _ranked_output(trained, settings), odds_ratio(trained, settings.prevalence)
     more = _more_known(trained, known, settings)
-    scope = _scope(trained, queries, targets, sequences, features, settings, structures)
+    scope, naming = _scope(trained, queries, targets, sequences, features, settings, structures)
     check_size(files, int(np.minimum(scope.choices, settings.top).sum()))
-    marks = Marks(trained, scope.ids, settings.layer, more, held_out)
+    marks = Marks(trained, scope.ids, naming, settings.layer, more, held_out)
     excluded = marks.matrix(settings.incoming) if settings.exclude_known else None
     search = Search(trained, scope, settings.top, output, odds, settings.incoming, excluded, engine)
     columns = HitColumns(search, marks, settings.explain)
@@ -159,12 +159,10 @@ def _scope(
     features: list[Source],
     settings: ScreenSettings,
     structures: str | Path | None,
-) -> Scope:
+) -> tuple[Scope, Naming]:
     asked = None if queries is None else read_list(queries, "queries", settings)
     offered = None if targets is None else read_list(targets, "targets", settings)
-    proteome: list[Records] = [read_sequences(each, settings.embed.molecule) for each in sequences]
-    if not proteome or trained.model.reads(trained.model.settings) == "vectors":
-        proteome += map(read_vectors, features)
+    proteome = read_records(trained, sequences, map(read_vectors, features), settings.embed.molecule)
     return scope_of(trained, asked, offered, proteome, settings, structures)
 
 
