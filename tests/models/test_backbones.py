@@ -8,6 +8,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
+from ppiscale.data.folds import folds
 from ppiscale.data.graph import WHOLE
 from ppiscale.errors import InputError
 from ppiscale.models import catalog
@@ -16,7 +17,6 @@ from ppiscale.models.backbones.plain import Mlp
 from ppiscale.models.backbones.residue_graph import AFTER, BEFORE, IN_CONTACT, NEAR, ResidueGraph
 from ppiscale.models.backbones.residues import TOKENS, residue_arrays
 from ppiscale.models.backbones.sequences import FirstConvolution
-from ppiscale.models.baselines.topology import folds
 from ppiscale.training.fitting import Fit
 from ppiscale.training.loop import Loop
 from tests.graphs import as_set

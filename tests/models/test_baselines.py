@@ -9,6 +9,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import roc_auc_score
 
 from ppiscale import InputError
+from ppiscale.data.folds import folds
 from ppiscale.data.graph import Graph
 from ppiscale.data.network import Rows
 from ppiscale.data.splits import assign_connected, make_split
@@ -16,7 +17,6 @@ from ppiscale.features.structure import PAPER_FEATURES, paper_features
 from ppiscale.models.baselines.convolution import Convolution
 from ppiscale.models.baselines.floor import perceive
 from ppiscale.models.baselines.perceptron import Perceptron
-from ppiscale.models.baselines.topology import folds
 from ppiscale.models.baselines.trees import binned, from_booster, from_forest, leaf_sum
 from ppiscale.models.catalog import model_class
 from ppiscale.models.protocol import TrainingView

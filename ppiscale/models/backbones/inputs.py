@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ppiscale.data.folds import folds
 from ppiscale.data.graph import Graph
 from ppiscale.models.backbones.protocol import Backbone, Entities, Messages
-from ppiscale.models.baselines.topology import folds
 from ppiscale.models.objective import Data
 from ppiscale.models.protocol import TrainingView
 

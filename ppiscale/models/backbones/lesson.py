@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ppiscale.data.folds import folds
 from ppiscale.data.graph import WHOLE
 from ppiscale.models.backbones.head import PairMlp, pair_loss, rescaled_loss, shared_dropout
 from ppiscale.models.backbones.inputs import EntityTable, FoldedGraph, no_edges
 from ppiscale.models.backbones.protocol import Backbone
-from ppiscale.models.baselines.topology import folds
 from ppiscale.models.examples import Examples, Labelled
 from ppiscale.models.objective import Objective, Schedule
 from ppiscale.models.protocol import Trainer, TrainingView

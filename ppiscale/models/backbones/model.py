@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 import torch
 
+from ppiscale.data.folds import folds
 from ppiscale.data.graph import WHOLE
 from ppiscale.features.entities import EntityFeatures, Reads
 from ppiscale.models.backbones.head import PairMlp
@@ -15,7 +16,6 @@ from ppiscale.models.backbones.inputs import EntityTable, FoldedGraph, no_edges
 from ppiscale.models.backbones.lesson import Lesson
 from ppiscale.models.backbones.protocol import Backbone, Sizes
 from ppiscale.models.backbones.residues import residue_arrays
-from ppiscale.models.baselines.topology import folds
 from ppiscale.models.linear import SequenceCode
 from ppiscale.models.protocol import ArrayModel, Trainer, TrainingView
 from ppiscale.models.weights import named, part_of, seeded, weights_of, with_weights
@@ -37,7 +37,7 @@ class Backboned(ArrayModel):
         return cls.backbone.reads
 
     def fit(self, view: TrainingView, trainer: Trainer) -> None:
-        lesson = self._start(view)
+        lesson = self._lesson(view, self._start(view))
         with seeded(view.seed):
             network = self.backbone(lesson.recipe, self._sizes())
             head = network.fit(lesson, trainer)
@@ -85,7 +85,7 @@ class Backboned(ArrayModel):
         defaults = self.backbone.defaults
         return self.settings.backbone.over(replace(defaults, steps=view.steps_for(defaults.steps)))
 
-    def _start(self, view: TrainingView) -> Lesson:
+    def _start(self, view: TrainingView) -> FoldedGraph | None:
         """Fits the code, and records the recipe so that a later change of defaults does not change the model."""
         assert view.features is not None
         recipe = self._wanted(view)
@@ -95,7 +95,7 @@ class Backboned(ArrayModel):
             self.state |= named("code", vars(code))
         graph = FoldedGraph(view, recipe.folds) if self.backbone.reads_graph else None
         self.state["network"] = np.array([graph.layers if graph else 0, view.directed, view.entities])
-        return self._lesson(view, graph)
+        return graph
 
     def _lesson(self, view: TrainingView, graph: FoldedGraph | None) -> Lesson:
         assert view.features is not None

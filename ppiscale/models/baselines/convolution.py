@@ -5,10 +5,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding
 
+from ppiscale.data.folds import folds
 from ppiscale.data.graph import WHOLE, Graph
 from ppiscale.features.structure import degree_bins
 from ppiscale.models.baselines.perceptron import cross_entropy, schedule_of, start_at_prior
-from ppiscale.models.baselines.topology import folds, sample
+from ppiscale.models.baselines.topology import sample
 from ppiscale.models.cazi.sparse import Edges
 from ppiscale.models.objective import Data, Objective
 from ppiscale.models.protocol import State, TrainingView, targets

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from ppiscale.data.folds import folds
 from ppiscale.data.graph import Graph
 from ppiscale.models.baselines.logistic import fit_logistic
-from ppiscale.models.baselines.topology import Scorer, TopologyModel, folds
+from ppiscale.models.baselines.topology import Scorer, TopologyModel
 from ppiscale.models.protocol import Trainer, TrainingView, targets
 
 DECODER_FOLDS = 8  # one of them trains node2vec's decoder, and is hidden from its walks

@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from ppiscale.data.folds import folds
 from ppiscale.data.graph import Graph
 from ppiscale.errors import InputError
 from ppiscale.features.structure import hub_first
 from ppiscale.features.structure_paths import partner_means, path_features
 from ppiscale.features.structure_spectrum import Spectrum
-from ppiscale.models.baselines.topology import Scorer, Topology, TopologyModel, folds, learnable, sample
+from ppiscale.models.baselines.topology import Scorer, Topology, TopologyModel, learnable, sample
 from ppiscale.models.protocol import State, Trainer, TrainingView, targets
 from ppiscale.models.weights import named, part_of
 
