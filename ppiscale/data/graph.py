@@ -1,6 +1,7 @@
 """Who neighbours whom, whatever the direction or layer."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -34,6 +35,11 @@ class Graph:
     def pairs(self) -> np.ndarray:
         """int [2 * edges, 2]: each edge in both orders, in the order of `indices`."""
         return np.stack([np.repeat(np.arange(len(self.indptr) - 1), self.degree), self.indices], axis=1)
+
+    @cached_property
+    def hubs_last(self) -> "Graph":
+        """The same graph, with each entity's neighbours in the order of their degrees."""
+        return Graph(self.indptr, self.indices[np.lexsort((self.degree[self.indices], self.pairs[:, 0]))])
 
     def matrix(self, weights: np.ndarray) -> "sparse.csr_array":
         """The adjacency matrix, with `weights` in the order of `indices`."""

@@ -27,9 +27,7 @@ def strongest_fans(graph: Graph, pairs: np.ndarray, fans: int, paths: int) -> Fa
         np.full((len(pairs), fans, paths), NONE, np.int32),
         np.zeros(len(pairs), np.int64),
     )
-    owner = graph.pairs[:, 0]
-    by_degree = Graph(graph.indptr, graph.indices[np.lexsort((graph.degree[graph.indices], owner))])
-    by_source(_fans, by_degree, pairs[:, 0], pairs[:, 1], np.maximum(graph.degree, 1) ** -0.5, *found)
+    by_source(_fans, graph.hubs_last, pairs[:, 0], pairs[:, 1], np.maximum(graph.degree, 1) ** -0.5, *found)
     return found
 
 
