@@ -57,9 +57,14 @@ class TrainingView:
         """bool [entities]: who has edges in training."""
         return self.train.edges.touches(self.entities)
 
+    @property
+    def growth(self) -> float:
+        """How many times `USUAL_EDGES` the training edges are, and at least 1."""
+        return max(1, int(self.train.interacts.sum()) / USUAL_EDGES)
+
     def steps_for(self, usual: int) -> int:
         """A default number of steps, which grows with the root of the training edges once they are many."""
-        return round(usual * max(1, self.train.interacts.sum() / USUAL_EDGES) ** 0.5)
+        return round(usual * self.growth**0.5)
 
 
 class Explanation(NamedTuple):

@@ -35,7 +35,9 @@ class BackboneSettings(Settings):
     width: int | None = Field(None, ge=4, description="Length of an entity's vector; for `frozen`, the code's width.")
     head_width: int | None = Field(None, ge=1, description="Hidden width of the ordinary head.")
     input_dropout: float | None = Field(None, ge=0, lt=1, description="Dropout on the code, in backbones that learn.")
-    dropout: float | None = Field(None, ge=0, lt=1, description="Dropout on the vectors that enter the head.")
+    dropout: float | None = Field(
+        None, ge=0, lt=1, description="Dropout on the vectors that enter the head; less past 6,000 edges."
+    )
     head_dropout: float | None = Field(None, ge=0, lt=1, description="Dropout inside the head.")
     learning_rate: float | None = Field(None, gt=0, description="The peak learning rate.")
     weight_decay: float | None = Field(None, ge=0, description="AdamW's weight decay.")

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from ppiscale.data.folds import folds
 from ppiscale.data.graph import WHOLE
 from ppiscale.errors import InputError
-from ppiscale.models import catalog
+from ppiscale.models import catalog, protocol
 from ppiscale.models.backbones.inputs import EntityTable, FoldedGraph
 from ppiscale.models.backbones.plain import Mlp
 from ppiscale.models.backbones.residue_graph import AFTER, BEFORE, IN_CONTACT, NEAR, ResidueGraph
@@ -22,6 +22,18 @@ from ppiscale.training.loop import Loop
 from tests.graphs import as_set
 from tests.models.planted import plant
 from tests.runs import problem_of, quick_settings, small
+
+
+@pytest.mark.parametrize(
+    ("growth", "changes", "dropout"),
+    [(0.5, {}, 0.5), (2, {}, 0.25), (20, {}, 0.1), (2, {"backbone.dropout": 0.4}, 0.4)],
+)
+def test_dropout_follows_the_size_under_either_head(monkeypatch, growth, changes, dropout):
+    view, stages = plant("vectors").view, {}
+    monkeypatch.setattr(protocol, "USUAL_EDGES", len(view.train.edges) / growth)
+    for name in ("frozen", "l3"):
+        catalog.model_class(name)(quick_settings(model=name, **changes)).fit(view, stages.setdefault)
+    assert stages["backbone"].recipe.dropout == stages["gate"].head.dropout == pytest.approx(dropout)
 
 
 def test_the_table_of_triples_is_a_convolution():

@@ -23,6 +23,7 @@ from ppiscale.settings.backbone import Recipe
 from ppiscale.settings.training import TrainSettings
 
 PAIRS_AT_ONCE = 4096
+LIGHT_DROPOUT = 0.1
 
 
 class Backboned(ArrayModel):
@@ -35,6 +36,10 @@ class Backboned(ArrayModel):
     @classmethod
     def reads(cls, settings: TrainSettings) -> Reads:
         return cls.backbone.reads
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe(**{name: each.item() for name, each in part_of(self.state, "recipe").items()})
 
     def fit(self, view: TrainingView, trainer: Trainer) -> None:
         lesson = self._lesson(view, self._start(view))
@@ -67,13 +72,13 @@ class Backboned(ArrayModel):
         """Vectors [folds, entities, width], and from int [pairs, 2] to the fold whose graph lacks each pair."""
         if not self.backbone.reads_graph:
             return self.vectors(view.features)[None], lambda pairs: np.zeros(len(pairs), np.int64)
-        lesson = self._lesson(view, FoldedGraph(view, count := self._recipe().folds))
+        lesson = self._lesson(view, FoldedGraph(view, count := self.recipe.folds))
         return lesson.vectors(self._network(), range(count)).numpy(), lambda pairs: folds(pairs, count, view.seed)
 
     def scorer(self, features: EntityFeatures | None) -> Callable[[np.ndarray], np.ndarray]:
         width, outputs, directed = self.state["shape"].tolist()
         with seeded(0):
-            head = with_weights(PairMlp(width, outputs, directed, self._recipe()), self.state, "mlp")
+            head = with_weights(PairMlp(width, outputs, directed, self.recipe), self.state, "mlp")
         vectors = head.read(torch.tensor(self.vectors(features)))
 
         def score(pairs: np.ndarray) -> np.ndarray:
@@ -83,7 +88,9 @@ class Backboned(ArrayModel):
 
     def _wanted(self, view: TrainingView) -> Recipe:
         defaults = self.backbone.defaults
-        return self.settings.backbone.over(replace(defaults, steps=view.steps_for(defaults.steps)))
+        # The heavy dropout that keeps a head from learning a few edges by heart keeps it from learning many at all.
+        dropout = min(defaults.dropout, max(defaults.dropout / view.growth, LIGHT_DROPOUT))
+        return self.settings.backbone.over(replace(defaults, steps=view.steps_for(defaults.steps), dropout=dropout))
 
     def _start(self, view: TrainingView) -> FoldedGraph | None:
         """Fits the code, and records the recipe so that a later change of defaults does not change the model."""
@@ -99,10 +106,7 @@ class Backboned(ArrayModel):
 
     def _lesson(self, view: TrainingView, graph: FoldedGraph | None) -> Lesson:
         assert view.features is not None
-        return Lesson(view, self._recipe(), self._table(view.features), graph, self.stage)
-
-    def _recipe(self) -> Recipe:
-        return Recipe(**{name: each.item() for name, each in part_of(self.state, "recipe").items()})
+        return Lesson(view, self.recipe, self._table(view.features), graph, self.stage)
 
     def _sizes(self) -> Sizes:
         kinds, _, width = self.state["code.axes"].shape if self.backbone.reads == "vectors" else (0, 0, 0)
@@ -111,13 +115,13 @@ class Backboned(ArrayModel):
 
     def _network(self) -> Backbone:
         with seeded(0):
-            return with_weights(self.backbone(self._recipe(), self._sizes()), self.state, "backbone")
+            return with_weights(self.backbone(self.recipe, self._sizes()), self.state, "backbone")
 
     def _table(self, features: EntityFeatures) -> EntityTable:
         codes = np.empty((len(features), 0), np.float32)
         if self.backbone.reads == "vectors":
             codes = SequenceCode(**part_of(self.state, "code"))(features)
-        return EntityTable(codes=codes, **residue_arrays(features, self.backbone.reads, self._recipe().residues))
+        return EntityTable(codes=codes, **residue_arrays(features, self.backbone.reads, self.recipe.residues))
 
 
 @cache

@@ -79,7 +79,7 @@ class L3(ArrayModel):
         course = Course(view, rows, (folds - centre) / spread, fold_of)
         shape = folds.shape[2], course.truth.shape[1], view.directed
         with seeded(view.seed):
-            head = self._head(*shape, self.settings.backbone.over(self.backbone.backbone.defaults).dropout)
+            head = self._head(*shape, self.backbone.recipe.dropout)
 
         steps = l3.surrogate_steps or view.steps_for(SURROGATE_STEPS)
         if patterns is not None:
