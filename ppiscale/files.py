@@ -20,10 +20,12 @@ def home() -> Path:
 
 
 def check_apart(out: Path, inputs: Iterable[object], example: str) -> None:
-    """Refuses to write a file over a folder or over any of the paths among `inputs`."""
+    """Refuses to write a file over a folder, a pipe or a device, or over any of the paths among `inputs`."""
     paths = {Path(each).expanduser().resolve() for each in inputs if isinstance(each, str | Path)}
-    if out.is_dir() or out.resolve() in paths:
-        raise InputError(f"--out {out} is a folder or one of the inputs. Name a new file, such as {example}.")
+    if (out.exists() and not out.is_file()) or out.resolve() in paths:
+        raise InputError(
+            f"--out {out} is a folder, a pipe, a device or one of the inputs. Name a new file, such as {example}."
+        )
 
 
 @contextmanager

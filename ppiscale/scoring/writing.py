@@ -12,20 +12,37 @@ from xopen import xopen
 from ppiscale.data.readers.text import strings
 from ppiscale.errors import InputError
 from ppiscale.files import check_apart, whole
+from ppiscale.scoring.trained import FILES
+
+NETWORKS = (".graphml", ".sif")
+_WORKBOOKS, _PACKED = (".xls", ".xlsx", ".ods"), (".gz", ".bz2", ".xz", ".zst")
+_MODEL_FOLDER = (*FILES, "manifest.json", "metrics.json", "report.html", "split.parquet", "without_sequence.tsv")
 
 
-def check_output(path: Path, inputs: Iterable[object]) -> None:
-    check_apart(path, inputs, "scores.tsv")
-    if path.suffix.lower() in (".xls", ".xlsx", ".ods"):
+def unpacked(path: Path) -> Path:
+    """Without a last suffix such as `.gz`."""
+    return path.with_suffix("") if path.suffix.lower() in _PACKED else path
+
+
+def check_output(path: Path, model: str | Path, inputs: Iterable[object]) -> None:
+    check_apart(path, [*inputs, *(Path(model, name) for name in _MODEL_FOLDER)], "scores.tsv")
+
+
+def check_table_name(path: Path) -> None:
+    """Refuses a name that promises another format than `write_batches` would give it."""
+    suffix = unpacked(path).suffix.lower()
+    if suffix in _WORKBOOKS:
         raise InputError(f"Cannot write the workbook {path}. Name a .tsv or .csv file, which spreadsheets open.")
+    if suffix in (*NETWORKS, ".html", ".json") or (suffix == ".parquet" and path != unpacked(path)):
+        raise InputError(f"Cannot write scores as {path.name}. Name a .tsv, .csv or .parquet file.")
 
 
 def write_batches(path: Path, batches: Iterator[pa.RecordBatch]) -> int:
     """The number of rows. Text may be compressed, as in `scores.tsv.gz`."""
     first, rows = next(batches), 0
-    suffixes = [suffix.lower() for suffix in path.suffixes[-2:]]
+    suffix = unpacked(path).suffix.lower()
     with whole(path) as scratch:
-        if suffixes[-1:] == [".parquet"]:
+        if suffix == ".parquet":
             import pyarrow.parquet as pq
 
             with pq.ParquetWriter(scratch, first.schema) as writer:
@@ -33,7 +50,7 @@ def write_batches(path: Path, batches: Iterator[pa.RecordBatch]) -> int:
                     writer.write_batch(batch)
                     rows += len(batch)
             return rows
-        separator = "," if ".csv" in suffixes else "\t"
+        separator = "," if suffix == ".csv" else "\t"
         with xopen(scratch, "wb") as file, ThreadPoolExecutor(pa.cpu_count()) as threads:
             file.write(_lines([strings([name]) for name in first.schema.names], separator, threads))
             for batch in chain([first], batches):

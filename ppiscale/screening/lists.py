@@ -38,10 +38,10 @@ class Listed:
 
 def read_list(source: Source | Sequence[str], what: str, settings: ScreenSettings) -> Listed:
     """`what` they are, such as "queries"."""
-    if isinstance(source, list | tuple):
-        if not source:
+    if isinstance(source, list | tuple) or getattr(source, "ndim", None) == 1:  # or an array, or a frame's column
+        if not (ids := [str(each).strip() for each in source]):  # type: ignore[union-attr]
             raise InputError(f"The list of {what} is empty. Give some ids.")
-        return Listed([str(each).strip() for each in source], lambda at: f"The {what}, item {at + 1}")
+        return Listed(ids, lambda at: f"The {what}, item {at + 1}")
     if is_hdf5(source) or "embedding" in _columns(source):
         return Listed.of(read_vectors(source))
     with open_grids(source, settings.read.sheet) as grids:

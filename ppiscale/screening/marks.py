@@ -24,11 +24,16 @@ class Marks:
         ids: Sequence[str],
         naming: Naming,
         layer: str | None,
-        more: Network | None,
+        more: Sequence[Network],
         held_out: Rows | None,
     ) -> None:
         self._directed, self._layers, self._entities = trained.directed, trained.layers, len(ids)
-        parts = [] if more is None else [_numbered(more, ids, naming, trained.layers, layer)]
+        parts = [_numbered(each, ids, naming, trained.layers, layer) for each in more]
+        if parts and not any(parts):
+            raise InputError(
+                f"--known has no pair of the entities screened. Its ids look like {some(more[0].entities[:2])}, and "
+                f"theirs like {some(ids[:2])}. Use the same ids."
+            )
         if trained.known:
             parts.append(_counted(trained.known.rows(len(trained.layers)), trained.layers, layer))
         self._held_out = self._table([_counted(held_out, trained.layers, layer)]) if held_out else None
@@ -75,16 +80,11 @@ def _numbered(network: Network, ids: Sequence[str], naming: Naming, layers: Sequ
     resolved, edges = naming.resolved([*ids, *network.entities]), network.rows.edges
     position = {resolved[name]: at for at, name in enumerate(ids)}
     pairs = np.array([position.get(resolved[name], -1) for name in network.entities], np.int32)[edges.pairs]
-    if not (inside := (pairs >= 0).all(axis=1)).any():
-        raise InputError(
-            f"--known has no pair of the entities screened. Its ids look like {some(network.entities[:2])}, and theirs "
-            f"like {some(ids[:2])}. Use the same ids."
-        )
     labels = np.zeros((len(edges), len(layers)), bool)
     for at, name in enumerate(layers):
         if name in network.layers:
             labels[:, at] = edges.labels[:, network.layers.index(name)]
-    return _counted(Rows(pairs, labels)[inside], layers, layer if labels.any() else None)
+    return _counted(Rows(pairs, labels)[(pairs >= 0).all(axis=1)], layers, layer if labels.any() else None)
 
 
 def _looked_up(known: np.ndarray, labels: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

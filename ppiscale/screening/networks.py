@@ -14,16 +14,18 @@ from xopen import xopen
 
 from ppiscale.data.network import pair_keys
 from ppiscale.data.readers.text import numbers, strings
+from ppiscale.scoring.writing import NETWORKS, unpacked
 from ppiscale.screening.parts import Parts
 from ppiscale.screening.search import Search
 from ppiscale.screening.table import HitColumns
 
 UNCALLED, CALLED = "candidate", "interacts"  # SIF's relation where no threshold is passed, and for a model of no layers
+_CYTOSCAPES_OWN = ("suid", "name", "shared name", "interaction", "shared interaction", "selected")  # edge columns
 _TYPES = {pa.float32(): "double", pa.int32(): "int", pa.int64(): "long", pa.bool_(): "boolean", pa.string(): "string"}
 
 
 def network_format(path: Path) -> str | None:
-    return next((suffix for suffix in map(str.lower, path.suffixes[-2:]) if suffix in (".graphml", ".sif")), None)
+    return suffix if (suffix := unpacked(path).suffix.lower()) in NETWORKS else None
 
 
 def write_network(path: Path, search: Search, parts: Parts, columns: HitColumns) -> None:
@@ -64,8 +66,8 @@ def _graphml(file: IO[str], edges: Iterator[pa.RecordBatch], search: Search, nod
     batch, ids, is_query = next(edges), search.scope.ids, np.isin(nodes, search.scope.queries)
     file.write('<?xml version="1.0" encoding="UTF-8"?>\n<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n')
     file.write('<key id="query" for="node" attr.name="query" attr.type="boolean"/>\n')
-    for at, field in enumerate(list(batch.schema)[2:]):
-        file.write(f'<key id="e{at}" for="edge" attr.name={quoteattr(field.name)} attr.type="{_TYPES[field.type]}"/>\n')
+    for at, (name, kind) in enumerate(zip(_distinct(batch.schema.names[2:]), batch.schema.types[2:], strict=True)):
+        file.write(f'<key id="e{at}" for="edge" attr.name={quoteattr(name)} attr.type="{_TYPES[kind]}"/>\n')
     file.write(f'<graph id="screen" edgedefault="{"directed" if search.trained.directed else "undirected"}">\n')
     for name, asked in zip((_xml(ids[at]) for at in nodes), is_query, strict=True):
         file.write(f'<node id="{name}"><data key="query">{str(asked).lower()}</data></node>\n')
@@ -73,6 +75,16 @@ def _graphml(file: IO[str], edges: Iterator[pa.RecordBatch], search: Search, nod
     for batch in edges:
         _write_edges(file, batch)
     file.write("</graph>\n</graphml>\n")
+
+
+def _distinct(names: list[str]) -> Iterator[str]:
+    """Cytoscape ignores the case of a column's name, and puts namesakes into one column."""
+    taken = set(_CYTOSCAPES_OWN)
+    for name in names:
+        while name.lower() in taken:
+            name += "_"
+        taken.add(name.lower())
+        yield name
 
 
 def _write_edges(file: IO[str], batch: pa.RecordBatch) -> None:

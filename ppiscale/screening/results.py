@@ -7,7 +7,7 @@ from typing import Any
 
 from ppiscale.errors import InputError
 from ppiscale.files import whole
-from ppiscale.scoring.writing import write_batches
+from ppiscale.scoring.writing import unpacked, write_batches
 from ppiscale.screening.networks import network_format, write_network
 from ppiscale.screening.parts import Parts
 from ppiscale.screening.report import screen_report
@@ -18,8 +18,7 @@ MOST_EDGES = 10_000_000
 
 
 def report_beside(file: Path) -> Path:
-    name = file.stem if file.suffix.lower() in (".gz", ".bz2", ".xz", ".zst") else file.name
-    return file.with_name(f"{Path(name).stem}.report.html")
+    return file.with_name(f"{unpacked(file).stem}.report.html")
 
 
 def check_size(files: list[Path], rows: int) -> None:

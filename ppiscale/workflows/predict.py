@@ -13,8 +13,8 @@ from ppiscale.errors import InputError
 from ppiscale.features.catalog import read_vectors
 from ppiscale.imports import importing
 from ppiscale.scoring.pairs import score_pairs
-from ppiscale.scoring.trained import FILES, Trained
-from ppiscale.scoring.writing import check_output, write_batches
+from ppiscale.scoring.trained import Trained
+from ppiscale.scoring.writing import check_output, check_table_name, write_batches
 from ppiscale.settings.prediction import PredictSettings
 from ppiscale.workflows.arguments import several
 
@@ -44,8 +44,8 @@ def predict(
     sequences, features = several(sequences), several(features)
     if out is not None:
         out = Path(out).expanduser().resolve()
-        own = [Path(model, name) for name in (*FILES, "manifest.json", "metrics.json")]
-        check_output(out, [pairs, *sequences, *features, config, settings.embed.id_map, *own])
+        check_output(out, model, [pairs, *sequences, *features, config, settings.embed.id_map])
+        check_table_name(out)
     elif not collect:
         raise InputError("With collect=False the scores go only to `out`. Name a file.")
     with ThreadPoolExecutor(1) as thread:  # Arrow reads while Python imports the model's libraries

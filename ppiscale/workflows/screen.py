@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 from tqdm import tqdm
 
+from ppiscale.data.context import read_context
 from ppiscale.data.network import Network
 from ppiscale.data.readers import Source, read_network
 from ppiscale.distributed.cluster import check_workers
@@ -22,10 +23,11 @@ from ppiscale.features.catalog import read_vectors
 from ppiscale.models.device import uses_gpu
 from ppiscale.scoring.naming import Naming, read_records
 from ppiscale.scoring.prevalence import odds_ratio
-from ppiscale.scoring.trained import FILES, Trained
-from ppiscale.scoring.writing import check_output
+from ppiscale.scoring.trained import Trained
+from ppiscale.scoring.writing import check_output, check_table_name
 from ppiscale.screening.lists import read_list
 from ppiscale.screening.marks import Marks
+from ppiscale.screening.networks import network_format
 from ppiscale.screening.parts import Parts, job_of, resumed
 from ppiscale.screening.recall import Plan, plan_for
 from ppiscale.screening.results import check_size, report_beside, write_results
@@ -42,7 +44,7 @@ from ppiscale.workflows.predict import load_model
 log = logging.getLogger(__name__)
 
 QUERIES_PER_TASK = 512
-MODEL_FOLDER = (*FILES, "manifest.json", "metrics.json", SPLIT, "without_sequence.tsv")
+UNTYPED = "no interaction type"  # why DGIdb's reader drops most of its rows
 
 
 def screen(
@@ -82,7 +84,9 @@ def screen(
     page = report_beside(files[0]) if files and settings.report else None
     inputs = [queries, targets, known, *sequences, *features, config, settings.embed.id_map]
     for file in filter(None, [*files, page]):
-        check_output(file, [*inputs, *(Path(model, name) for name in MODEL_FOLDER)])
+        check_output(file, model, inputs)
+        if file is not page and not network_format(file):
+            check_table_name(file)
     if not files and not collect:
         raise InputError("With collect=False the partners go only to `out`. Name a file.")
     engine = _engine(settings)
@@ -140,15 +144,20 @@ def _ranked_output(trained: Trained, settings: ScreenSettings) -> int:
     return 0 if layer is None else trained.outputs.index(layer)
 
 
-def _more_known(trained: Trained, known: Source | None, settings: ScreenSettings) -> Network | None:
+def _more_known(trained: Trained, known: Source | None, settings: ScreenSettings) -> list[Network]:
     if known is not None:
-        return read_network(known, settings.read, trained.directed)
+        network = read_network(known, settings.read, trained.directed)
+        if UNTYPED in network.dropped and settings.layer is None:  # those pairs interact all the same
+            if isinstance(known, str | Path) and Path(known).is_fifo():
+                raise InputError(f"{known} is a pipe, and DGIdb's table has to be read twice. Save it to a file.")
+            return [network, read_context(known, settings.read, trained.directed)]
+        return [network]
     if trained.known is None:
         fact = "This model is too old or too large to hold its training edges"
         if settings.exclude_known:
             raise InputError(f"{fact}, which --exclude-known needs. Give them with --known.")
         log.warning("%s, so no pair is marked as known. Give them with --known.", fact)
-    return None
+    return []
 
 
 def _scope(

@@ -18,7 +18,7 @@ from tests.browser import open_page
 from tests.runs import QUICK, small
 
 ODD = {"SYN0000": "=1+1", "SYN0001": '</script><img src=x onerror="document.title=1">&amp;', "SYN0002": "007"}
-ODD_LAYERS = {LAYERS[0]: "<b>cd4, naive", LAYERS[1]: "rank"}
+ODD_LAYERS = {LAYERS[0]: "<b>cd4, naive", LAYERS[1]: "rank", LAYERS[2]: "Score"}
 # Types into the page, clicks its second row and then the third partner in its drawing, and notes what each shows.
 USER = """<body><script>
 function use({ contentWindow: { document: page, Event } }) {
@@ -75,7 +75,7 @@ def test_networks_hold_each_pair_once(odd):
     assert type(graph) is nx.Graph, "an edge stands twice"
     assert graph.number_of_edges() == len(pairs)
     assert all(graph.nodes[name] == {"query": True} for name in ODD.values())
-    for row in pairs.to_dict("records"):
+    for row in pairs.rename(columns={"Score": "Score_"}).to_dict("records"):  # to Cytoscape, `Score` is `score`
         edge = graph.edges[row.pop("source"), row.pop("target")]
         assert {name: edge.get(name, "") for name in row} == pytest.approx(row, abs=1e-6)
 

@@ -67,6 +67,15 @@ def test_known_pairs_are_marked_and_can_be_left_out(screen, all_scores, split, e
     assert_best(found, scores[~among(scores, training | both_orders(mine))], 5, layer or "score")
 
 
+def test_a_known_pair_of_no_type_is_known(screen, trained):
+    first, second, third = screen(["SYN0001"], exclude_known=True, top=3).target
+    known = pd.DataFrame({"gene_name": [first, second], "interaction_types": ["inhibitor", ""]})
+    known = known.assign(drug_concept_id="SYN0001", gene_claim_name="x", drug_claim_name="x")  # as in DGIdb
+    assert screen(["SYN0001"], exclude_known=True, known=known, top=1).target.tolist() == [third]
+    with pytest.raises(ppiscale.InputError, match="no pair of the entities screened"):
+        screen(["SYN0001"], known=known.assign(drug_concept_id="CHEMBL1"))
+
+
 def test_prevalence_is_bayes_rule_here_and_in_predict(screen, all_scores, trained, inputs):
     val = json.loads((trained / "metrics.json").read_text())["val"]
     plain, share = all_scores[all_scores.source < "SYN0004"], val["interacting"] / val["pairs"]
@@ -93,6 +102,7 @@ def test_who_is_screened_against_whom(screen, own, everyone):
     assert ends(features[155:], features=features[:9]) == (set(NEW), set(everyone[:9]))
     assert ends(everyone[:2], targets=features[155:], features=None) == (set(everyone[:2]), set(NEW))
     assert ends(NEW[:2], targets=everyone[:3]) == (set(NEW[:2]), set(everyone[:3]))
+    assert ends(pd.Series(NEW[:2]), targets=np.array(everyone[:3])) == (set(NEW[:2]), set(everyone[:3]))
     assert set(screen(features=None, top=1).source) == own
 
 
@@ -150,6 +160,7 @@ def test_lists_as_people_save_them(screen, tmp_path, text):
         ("SYN0001\n", ["--incoming"], "for a directed model"),
         ("SYN0001\n", ["--targets=q.txt"], "No candidate is another entity"),
         ("SYN0001\n", ["--out=q.txt"], "one of the inputs"),
+        ("SYN0001\n", ["--out=hits.report.html"], "Cannot write scores as"),
         ("SYN0001\n", ["--query=SYN0002"], "not both"),
     ],
 )

@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import shutil
 
 import numpy as np
@@ -94,10 +95,17 @@ def test_bad_input_leaves_the_old_output(trained, tmp_path, features, message):
     assert len(list(tmp_path.iterdir())) == 2
 
 
-def test_an_input_is_not_an_output(inputs, trained):
-    for out in (inputs / "edges.tsv", trained / "model.json"):
+def test_an_input_or_a_pipe_is_not_an_output(inputs, trained, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    for out in (inputs / "edges.tsv", trained / "model.json", trained / "split.parquet", tmp_path / "pipe"):
         with pytest.raises(ppiscale.InputError, match="one of the inputs"):
             ppiscale.predict(trained, inputs / "edges.tsv", out=out)
+
+
+@pytest.mark.parametrize("name", ["s.xlsx", "s.graphml", "s.json", "s.parquet.gz"])
+def test_no_table_goes_under_another_formats_name(inputs, trained, tmp_path, name):
+    with pytest.raises(ppiscale.InputError, match=r"Name a \.tsv"):
+        ppiscale.predict(trained, inputs / "edges.tsv", out=tmp_path / name)
 
 
 @pytest.mark.parametrize(
