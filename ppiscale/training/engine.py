@@ -10,10 +10,10 @@ from tqdm import tqdm
 from ppiscale.models.device import uses_gpu
 from ppiscale.models.objective import Objective
 from ppiscale.settings.engine import EngineSettings
+from ppiscale.training.adamw import MOMENTS, AdamW
 from ppiscale.training.checkpoint import Checkpoint, Pieces, Spans
 
 GRADIENT_LIMIT = 1.0
-MOMENTS = ("exp_avg", "exp_avg_sq")
 T = TypeVar("T")
 
 
@@ -21,6 +21,7 @@ class Engine:
     """AdamW, fused; on a GPU, products in bf16 with weights in float32."""
 
     rank = 0
+    optimizer_class: Any = AdamW
 
     def __init__(self, objective: Objective, settings: EngineSettings) -> None:
         self.device = torch.device("cuda" if uses_gpu(settings) else "cpu")
@@ -31,7 +32,7 @@ class Engine:
         for module in objective.modules():
             if hasattr(module, "recompute"):  # a layer that can do without keeping its activations
                 module.recompute = settings.recompute  # type: ignore[assignment]
-        self.optimizer = torch.optim.AdamW(
+        self.optimizer = self.optimizer_class(
             self.parameters.values(), weight_decay=objective.schedule.weight_decay, fused=True
         )
 

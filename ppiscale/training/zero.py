@@ -27,6 +27,8 @@ deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
 class ZeroEngine(Engine):
     """For a process that has joined a `torch.distributed` group."""
 
+    optimizer_class = torch.optim.AdamW  # DeepSpeed goes by the type
+
     def __init__(self, objective: Objective, settings: EngineSettings) -> None:
         self._lent = {name: (each, each.shape) for name, each in objective.named_parameters() if each.requires_grad}
         super().__init__(_take_weights(objective), settings)

@@ -8,6 +8,7 @@ from safetensors.torch import save_file
 from ppiscale.errors import InputError
 from ppiscale.models.objective import Objective, Schedule
 from ppiscale.settings.engine import EngineSettings
+from ppiscale.training.adamw import AdamW
 from ppiscale.training.checkpoint import Checkpoint, Progress, write_part
 from ppiscale.training.loop import Loop
 
@@ -138,3 +139,17 @@ def test_any_span_is_read_from_any_cut(tmp_path):
     for start in range(11):
         for stop in range(start, 11):
             assert dict(saved.read("best", {"w": range(start, stop)}))["w"].tolist() == list(range(start, stop))
+
+
+def test_the_optimizer_takes_pytorchs_steps_also_for_a_weight_that_some_losses_miss():
+    def trained(optimizer_class):
+        weights = [torch.nn.Parameter(torch.linspace(-1, 2, size)) for size in (5, 40)]
+        optimizer = optimizer_class(weights, weight_decay=0.1, fused=True)
+        for step in range(9):
+            optimizer.param_groups[0]["lr"] = 0.1 / (1 + step)
+            sum(each.sin().sum() for each in weights[: 1 + step % 2]).backward()
+            optimizer.step()
+            optimizer.zero_grad()
+        return torch.cat(weights)
+
+    assert trained(AdamW).equal(trained(torch.optim.AdamW))
