@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -50,12 +51,13 @@ class Space:
             raise InputError(f"`space` needs a line for each setting to vary. {_RANGE}")
         varied = {name.partition(".")[0] for name, _ in _entries(written)}
         space = cls({"model": "cazi", **given} if varied & {"auto", "cazi", "model"} == {"cazi"} else given, {}, {})
+        usual_model = space.base.model  # first, since a fault here is not the space's
         for name, domain in _entries(written):
             try:
                 space._add(name, domain)
             except InputError as error:
                 raise InputError(f"In `space`, {name}: {error}") from None
-        models = space.lists.get("model", [space.settings({}).model])
+        models = space.lists.get("model", [usual_model])
         for model in models:
             model_class(model)
         for name in space.distributions:
@@ -68,10 +70,15 @@ class Space:
     def settings(self, point: Point) -> TrainSettings:
         return TrainSettings.resolve(None, self.given, point)
 
+    @cached_property
+    def base(self) -> TrainSettings:
+        """With none of the space's values."""
+        return self.settings({})
+
     @property
     def start(self) -> Point:
         """What `train` would use, as far as it lies in the space."""
-        usual = _values(self.settings({}))
+        usual = _values(self.base)
         return {name: usual[name] for name in self.distributions if self._holds(name, usual[name])}
 
     def grid(self, names: Sequence[str]) -> list[Point]:

@@ -72,11 +72,12 @@ def sweep(
     """
     options = dict(edges=edges, sequences=several(sequences) or None, features=several(features) or None)
     plan = read_spec(spec, options | {"register": register}, set)
-    folder, store = OutputFolder(out, _describe(plan), RESULTS), Store()
+    folder = OutputFolder(out, _describe(plan), RESULTS)
     if not folder.finished:
         check_size(plan.settings, plan.train)
         problems = Problems(plan)
         metric = problems.checked_metric(plan.settings.metric)
+        store = Store()
         store.check()
         with folder.writing():
             trial_log = TrialLog(store, folder.manifest, folder.path)
@@ -89,6 +90,7 @@ def sweep(
         )
     else:
         log.info("%s is already finished.", out)
+        store = Store()
         trial_log = TrialLog(store, manifest, folder.path)
     summary, metrics = (json.loads((folder.path / name).read_bytes()) for name in ("sweep.json", "best/metrics.json"))
     trials = pq.read_table(folder.path / "trials.parquet")

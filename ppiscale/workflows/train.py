@@ -129,18 +129,18 @@ def run_training(
     """`synthetic`: the generated files that the sources are, to be kept with the results."""
     check_request(settings, register)
     manifest = describe_training(sources, settings, synthetic is not None)
-    folder, store = OutputFolder(out, manifest, (*RESULTS, *(synthetic or ()))), Store()
+    folder = OutputFolder(out, manifest, (*RESULTS, *(synthetic or ())))
     if folder.finished:
         log.info("%s is already finished.", out)
     else:
         problem = prepare(sources, settings)
-        store.check()
+        Store().check()  # after the inputs, so that a fault in those does not wait for MLflow
         with folder.writing() as staging:
             write_model(problem, folder.manifest, staging, folder.checkpoints)
             for name, content in (synthetic or {}).items():
                 (staging / name).write_bytes(content)
     metrics = json.loads((folder.path / "metrics.json").read_bytes())
-    store.log(folder.path, metrics, register)
+    Store().log(folder.path, metrics, register)
     return metrics
 
 

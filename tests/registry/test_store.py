@@ -42,6 +42,13 @@ def test_a_run_is_logged_and_registered_once_and_loads_by_alias(inputs, trained,
     assert [file.name for file in tmp_path.iterdir()] == ["my home"]
 
 
+def test_bad_edges_are_refused_before_the_store_is_opened(tmp_path, monkeypatch):
+    monkeypatch.setattr(Store, "__init__", lambda store: pytest.fail("opened"))
+    (edges := tmp_path / "edges.tsv").write_text("source\ttarget\nA\t\n")
+    with pytest.raises(ppiscale.InputError, match="line 2"):
+        ppiscale.train(edges, model="degree", out=tmp_path / "out")
+
+
 def test_a_store_that_cannot_be_used_stops_the_run_before_training(inputs, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "nonsense://name:secret@store")
     with pytest.raises(ppiscale.InputError, match="MLflow at nonsense://store") as error:

@@ -63,12 +63,9 @@ def _read(written: dict[str, Any], options: Mapping[str, Any], overrides: Mappin
         raise InputError("A sweep holds the network in memory, and does not read shards. Give it the edges themselves.")
     if (register := fixed.pop("register", None)) is not None:
         check_name(register)
-    given = merge(fixed.pop("config", None), fixed.pop("set", None), fixed)
-    TrainSettings.resolve(None, given)  # a fault here is not the space's
-    space = Space.of(domains, given)
-    base = space.settings({})
+    space = Space.of(domains, merge(fixed.pop("config", None), fixed.pop("set", None), fixed))
 
     # All trials get the files that the most demanding model needs, so that all have the same pairs.
-    model = max(space.lists.get("model", [base.model]), key=lambda name: model_class(name).needs_features)
+    model = max(space.lists.get("model", [space.base.model]), key=lambda name: model_class(name).needs_features)
     files |= {name: several(files[name]) for name in ("sequences", "features")}
-    return Spec(located(Sources(**files), space.settings({"model": model})), base, space, settings, register)
+    return Spec(located(Sources(**files), space.settings({"model": model})), space.base, space, settings, register)
