@@ -2,6 +2,7 @@
 
 Each row becomes one int64 key (source, target and tag side by side) where its two int32 ends stood. The keys are
 sorted, thinned and unpacked in that same memory, so a row costs 8 bytes, and 2 more if it has a layer or label.
+Keys that fit in an int32 are sorted in a copy of that type.
 """
 
 from collections import Counter
@@ -131,12 +132,14 @@ def canonical_rows(
     """
     id_bits = len(rank).bit_length()
     keys = _pack(ends, batches, rank, id_bits, sets, directed)
-    _sort(keys)
-    unwanted, loops = _repeats(keys), int(np.searchsorted(keys, 0))
+    narrow = keys.astype(np.int32) if 2 * id_bits + sets.bits < 32 else keys  # which sorts twice as fast
+    _sort(narrow)
+    unwanted, loops = _repeats(narrow), int(np.searchsorted(narrow, np.int32(0)))
     unwanted[:loops] = True
     repeats = int(np.count_nonzero(unwanted)) - loops
     dropped = Counter({"self-loop": loops, "repeat" if directed else "repeat, in either order": repeats})
-    keys = _remove(keys, unwanted)
+    keys = _remove(narrow, unwanted, keys)
+    del narrow
     if sets.has_negatives:
         unwanted = _contradicted(keys, sets)
         keys, dropped[CONTRADICTED] = _remove(keys, unwanted), int(unwanted.sum())
@@ -201,19 +204,22 @@ def _repeats(values: np.ndarray) -> np.ndarray:
     return repeats
 
 
-def _remove(keys: np.ndarray, unwanted: np.ndarray) -> np.ndarray:
-    """Moves the other keys to the front, and gives a view of them."""
-    filled = 0
+def _remove(keys: np.ndarray, unwanted: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    """Moves the other keys to the front, or to that of `out`, and gives a view of them."""
+    filled, out = 0, keys if out is None else out
     for rows in _steps(len(keys)):
         kept = keys[rows].compress(~unwanted[rows])
-        keys[filled : (filled := filled + len(kept))] = kept
-    return keys[:filled]
+        out[filled : (filled := filled + len(kept))] = kept
+    return out[:filled]
 
 
 def _labels(
     keys: np.ndarray, sets: LayerSets, met: np.ndarray | None
 ) -> tuple[tuple[str, ...], np.ndarray, np.ndarray]:
     """From sorted, distinct keys: the layers, bool [pairs, layers], and a key without its tag for each pair."""
+    if len(sets.sets) == 1 and not sets.has_negatives and len(keys) and met is None:  # one tag, as in most large files
+        layers, members = sets.members(np.zeros(1, np.uint16))
+        return layers, members[:1].repeat(len(keys), axis=0), np.right_shift(keys, sets.bits, out=keys)
     tags = keys.astype(np.uint16)
     tags &= (1 << sets.bits) - 1
     keys >>= sets.bits

@@ -23,18 +23,22 @@ LONGEST_LINE = 64 << 20
 _SEPARATORS = ("\t", ",", ";", " ", "|")
 # A spreadsheet's CSV may have line breaks in quotes. In databases' tab files a lone quote is just a character.
 _MULTILINE = (",", ";")
+_MARKS = (b'"', b"\r", b"\t", b"#", b"`")  # bytes that may call for more than splitting
+_CACHED_BYTES = 256 << 10
+_SPARE_BYTES = 1 << 16  # for the rest of a block's last line
 
 
 class Block(NamedTuple):
     first: int  # line number
     lines: int
     content: bytes | bytearray  # ends with its last line's "\n"
+    marks: set[bytes]  # at least those of `_MARKS` that it holds
     open_ended: bool = False  # the file did not have that "\n"
 
 
 def text_grids(stream: IO[bytes], name: str) -> list[Grid]:
     blocks = _blocks(stream, name)
-    first = next(blocks, Block(1, 0, b""))
+    first = next(blocks, Block(1, 0, b"", set()))
     content = first.content.removeprefix(b"\xef\xbb\xbf")
     if content.startswith((b"\xff\xfe", b"\xfe\xff")):
         raise InputError(f"{name}, line 1: this is UTF-16 text. Save it as UTF-8 (in Excel: CSV UTF-8, or xlsx).")
@@ -52,21 +56,30 @@ def text_grids(stream: IO[bytes], name: str) -> list[Grid]:
 
 def _blocks(stream: IO[bytes], name: str) -> Iterator[Block]:
     first, size = 1, min(BLOCK_BYTES, 1 << 20)
-    while filled := stream.readinto(content := bytearray(size)):  # type: ignore[attr-defined]
+    while filled := stream.readinto(memoryview(content := bytearray(size + _SPARE_BYTES))[:size]):  # type: ignore[attr-defined]
         content[filled:] = stream.readline(LONGEST_LINE)  # in place
         size = BLOCK_BYTES if filled == size else size
-        if b'"' in content and content.count(b'"') % 2:
+        lines, marks = _survey(content)
+        if unclosed := b'"' in marks and content.count(b'"') % 2:
             content += _to_closing_quote(stream)
-        if b"\r" in content:
+        if unclosed or b"\r" in marks:
             content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            lines, marks = _survey(content)
         if open_ended := not content.endswith(b"\n"):
             if stream.read(1):
                 raise InputError(f"{name}, line {first}: no line feed in {LONGEST_LINE >> 20} MB. Is this a table?")
             content += b"\n"
-        pieces = np.array_split(np.frombuffer(content, np.uint8), 32)  # small enough for the cache
-        lines = int(sum(np.count_nonzero(piece == ord("\n")) for piece in pieces))
-        yield Block(first, lines, content, open_ended)
+        yield Block(first, lines + open_ended, content, marks, open_ended)
         first += lines
+
+
+def _survey(content: bytearray) -> tuple[int, set[bytes]]:
+    """Its line feeds and its `_MARKS`. Piece by piece, so that only the first look at each waits for memory."""
+    lines, marks, codes = 0, set(), np.frombuffer(content, np.uint8)
+    for start in range(0, len(content), _CACHED_BYTES):
+        lines += int(np.count_nonzero(codes[start : (stop := start + _CACHED_BYTES)] == ord("\n")))
+        marks |= {mark for mark in _MARKS if content.find(mark, start, stop) >= 0}
+    return lines, marks
 
 
 def _to_closing_quote(stream: IO[bytes]) -> bytes:
@@ -99,7 +112,7 @@ class Delimited(Grid):
         for block in self._blocks:
             if (above := layout.start - block.first) > 0:
                 content = block.content.split(b"\n", above)[-1]
-                block = Block(layout.start, block.lines - above, content, block.open_ended)
+                block = block._replace(first=layout.start, lines=block.lines - above, content=content)
             if block.lines > 0:
                 yield partial(self._parse, block, layout)
 
@@ -107,7 +120,7 @@ class Delimited(Grid):
         if block.open_ended and layout.may_be_cut:
             rest, _, last = block.content[:-1].rpartition(b"\n")
             if rest and last.count(self.separator.encode()) + 1 < layout.least:
-                batch = self._parse(Block(block.first, block.lines - 1, rest + b"\n"), layout)
+                batch = self._parse(Block(block.first, block.lines - 1, rest + b"\n", block.marks), layout)
                 batch.dropped[CUT_OFF] = 1
                 return batch
         return self._regular(block, layout) or self.gather(self._split(_lines(block.content), block.first), layout)
@@ -115,9 +128,9 @@ class Delimited(Grid):
     def _regular(self, block: Block, layout: Layout) -> Batch | None:
         """The block, if each line is one full row."""
         content, spaced = block.content, self.separator == " "
-        if any(mark in content and (content.startswith(mark) or b"\n" + mark in content) for mark in (b"#", b"`")):
+        if any(content.startswith(mark) or b"\n" + mark in content for mark in block.marks & {b"#", b"`"}):
             return None
-        if spaced and b"\t" in content:
+        if spaced and b"\t" in block.marks and b"\t" in content:
             return None
         wanted = [str(at) for at in set(layout.columns.values())]
         try:
@@ -126,7 +139,7 @@ class Delimited(Grid):
                 pyarrow.csv.ReadOptions(
                     column_names=[str(at) for at in range(layout.width)], use_threads=False, block_size=len(content)
                 ),
-                pyarrow.csv.ParseOptions(delimiter=self.separator, quote_char=b'"' in content and '"'),
+                pyarrow.csv.ParseOptions(delimiter=self.separator, quote_char=b'"' in block.marks and '"'),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(wanted, pa.binary()), include_columns=wanted),
             )
             if len(table) != block.lines or table.column(0).num_chunks != 1:

@@ -20,6 +20,7 @@ def any_block_size(request):
     with pytest.MonkeyPatch.context() as patch:
         if request.param == "in pieces":
             patch.setattr(delimited, "BLOCK_BYTES", 60)
+            patch.setattr(delimited, "_CACHED_BYTES", 25)
             patch.setattr(columnar, "BATCH_ROWS", 3)
             patch.setattr(workbook, "BATCH_ROWS", 3)
             patch.setattr(assemble, "STEP", 2)

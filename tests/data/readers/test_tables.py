@@ -151,3 +151,11 @@ def test_pairs_come_from_a_pipe_without_heavy_imports():
     )
     done = subprocess.run([sys.executable, "-c", script], input="A1,B1\n\nB1,C1\n", capture_output=True, text=True)
     assert done.stdout == "2 set()\n"
+
+
+@pytest.mark.parametrize("entities", [2**15 - 1, 2**15 + 1])
+def test_keys_on_either_side_of_what_an_int32_holds(entities):
+    ids = [f"P{at:05}" for at in range(entities)]
+    network = read(pd.DataFrame({"source": [*ids[1:], ids[-1], ids[-2]], "target": [*ids[:-1], ids[-1], ids[-1]]}))
+    assert network.rows.pairs.tolist() == [[at, at + 1] for at in range(entities - 1)]
+    assert network.dropped == {"repeat, in either order": 1, "self-loop": 1}
