@@ -33,6 +33,7 @@ class _Commands(click.Group):
 @click.version_option(ppiscale.__version__)
 def main() -> None:
     atexit.register(gc.freeze)  # or Python searches all of torch for cycles before it exits
+    gc.set_threshold(700, 10, 100)  # and again and again while libraries are imported; young cycles go as usual
     log = logging.getLogger("ppiscale")
     log.setLevel(logging.INFO)
     log.handlers, log.propagate = [logging.StreamHandler()], False

@@ -8,6 +8,7 @@ import click
 import ppiscale
 from ppiscale.cli.options import config_option, directed_option, features_option, sequences_option, set_option
 from ppiscale.errors import some
+from ppiscale.imports import hiding, importing
 
 
 @click.command("audit")
@@ -32,6 +33,9 @@ def command(**options: Any) -> None:
 
     EDGES is a file or the name of a public data set. The same command again resumes an unfinished --out.
     """
+    # Only in a process of our own: without scikit-learn, XGBoost has no `XGBClassifier`, and starts a second sooner.
+    with importing(), hiding("sklearn"):
+        import xgboost  # noqa: F401
     found = ppiscale.audit(**options)
     for finding in found.findings:
         level = "" if finding.level == "result" else f"{finding.level.capitalize()}: "

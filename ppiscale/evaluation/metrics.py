@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
 
 from ppiscale.settings.training import Task
 
@@ -117,6 +116,8 @@ def metrics_by_seen(
 
 def _per_sample_auroc(truth: np.ndarray, probability: np.ndarray) -> float | None:
     """How well a pair's own layers are ranked, averaged over pairs that are in some layers but not all."""
+    from scipy.stats import rankdata  # slow to import, and an audit does not need it
+
     present, layers = truth.sum(axis=1), truth.shape[1]
     mixed = (present > 0) & (present < layers)
     if not mixed.any():

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy.special import stdtrit  # scipy.stats would add a seventh to the time of a small audit
 
 CONFIDENCE = 0.95
 
@@ -16,7 +16,7 @@ def spread(values: np.ndarray) -> dict[str, float | None]:
     figures = dict.fromkeys(("sd", "low", "high")) | {"mean": float(values.mean()) if len(values) else None}
     if len(values) > 1:
         mean, sd = float(values.mean()), float(values.std(ddof=1))
-        reach = float(stats.t.ppf((1 + CONFIDENCE) / 2, len(values) - 1)) * sd / len(values) ** 0.5
+        reach = float(stdtrit(len(values) - 1, (1 + CONFIDENCE) / 2)) * sd / len(values) ** 0.5
         figures |= {"sd": sd, "low": mean - reach, "high": mean + reach}
     return figures
 
@@ -25,8 +25,18 @@ def paired(differences: np.ndarray) -> dict[str, float | None]:
     """`spread`, the standardized effect (mean over deviation), and the two-sided Wilcoxon signed-rank p."""
     figures = spread(differences)
     effect = figures["mean"] / figures["sd"] if figures["sd"] and figures["mean"] is not None else None
-    p = None if len(differences) < 2 else float(stats.wilcoxon(differences).pvalue) if differences.any() else 1.0
-    return figures | {"effect": effect, "p": p}
+    return figures | {"effect": effect, "p": _signed_rank_p(differences) if len(differences) > 1 else None}
+
+
+def _signed_rank_p(differences: np.ndarray) -> float:
+    """Exact, with ties too. Zeros do not count."""
+    differences = differences[differences != 0]
+    ranks = (2 * pd.Series(np.abs(differences)).rank()).to_numpy(int)  # doubled, since ties may share a half
+    chances = np.ones(1)  # of each sum of the ranks, if each is taken or left by the toss of a coin
+    for rank in ranks:
+        chances = (np.pad(chances, (0, rank)) + np.pad(chances, (rank, 0))) / 2
+    lesser = min(ranks[differences > 0].sum(), ranks[differences < 0].sum())
+    return min(1.0, 2 * float(chances[: lesser + 1].sum()))
 
 
 def summarize(results: pd.DataFrame, groups: Sequence[str], figures: Sequence[str]) -> list[dict[str, Any]]:

@@ -16,6 +16,14 @@ def test_the_interval_is_students(seed):
     assert found["sd"] == pytest.approx(stats.tstd(values))
 
 
+@given(seeds)
+def test_the_p_is_wilcoxons(seed):
+    rng = np.random.default_rng(seed)
+    tied, distinct = np.append(rng.integers(-2, 4, 1 + seed % 5), [1, 1]) / 10, rng.normal(0.3, 1, 2 + seed % 40)
+    for differences in (tied, distinct):
+        assert paired(differences)["p"] == pytest.approx(stats.wilcoxon(differences).pvalue)
+
+
 def test_one_seed_gives_a_mean_and_nothing_else():
     assert paired(np.array([0.25])) == dict.fromkeys(["sd", "low", "high", "effect", "p"]) | {"mean": 0.25}
 

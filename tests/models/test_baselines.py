@@ -107,6 +107,13 @@ def test_boosting_on_binned_rows_equals_xgboost_on_all_rounded_rows(table):
     np.testing.assert_allclose(leaf_sum(from_booster(ours), features), margins, atol=1e-5)
 
 
+def test_boosted_trees_score_rounded_rows_as_they_would_the_rows_themselves(table):
+    model = model_class("hgb")(TrainSettings())
+    learned = model._learn(table, table, 0)
+    for features in (table[0], table[0] * np.float32(1.03), table[0][:0]):
+        assert np.array_equal(model._log_odds(learned, features), leaf_sum(learned, features) + learned["start"])
+
+
 def test_a_saved_forest_equals_scikit_learns(table):
     forest = RandomForestClassifier(5, random_state=0).fit(*table)
     halves = table[0] + np.float32(0.5)  # exactly on the thresholds between whole numbers

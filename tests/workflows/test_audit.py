@@ -22,6 +22,7 @@ from ppiscale.data.synthetic import FAMILIES, generate
 from ppiscale.features.vectors import features_table
 from ppiscale.models.baselines.heuristics import Jaccard
 from ppiscale.settings.audit import TOPOLOGY_MODELS, AuditSettings
+from ppiscale.workflows.auditing import runs
 from tests.browser import open_page
 from tests.graphs import frame_of, hubby
 
@@ -151,6 +152,13 @@ def test_models_of_train_run_beside_the_baselines(tmp_path):
     found = ppiscale.audit(made.edges, tmp_path, features=features, **options)
     assert (found.results["auroc"] > 0.55).all()
     assert sum(finding.check == "beyond-topology" for finding in found.findings) == 3
+
+
+def test_trees_fitted_side_by_side_give_the_rows_of_those_fitted_in_turn(done, tmp_path, monkeypatch):
+    monkeypatch.setattr(runs, "cores", lambda: 3)
+    together = ppiscale.audit(done[0].with_name("edges.tsv"), tmp_path, seeds="42-44", models="hgb").results
+    in_turn = pd.read_parquet(done[0] / "results.parquet").query("model == 'hgb'").reset_index(drop=True)
+    assert together.loc[:, :"ece"].equals(in_turn.loc[:, :"ece"])
 
 
 def test_an_interrupted_audit_resumes_and_a_finished_one_is_kept(tmp_path, monkeypatch):

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-from scipy.stats import rankdata
 
 from ppiscale.data.graph import Graph
 from ppiscale.features.structure import degree_bins
@@ -73,6 +72,8 @@ def gcn(view: NodeView, trainer: Trainer) -> np.ndarray:
 
 def propagation(view: NodeView, trainer: Trainer) -> np.ndarray:
     """Guilt by association: training's functions spread along walks, each length weighed as validation likes best."""
+    from scipy.stats import rankdata  # slow to import, and only the node task needs it
+
     graph, (genes, truth), (val_genes, val_truth) = view.graph, view.train, view.val
     degree = np.maximum(graph.degree, 1)
     step = graph.matrix((degree[graph.pairs].prod(axis=1) ** -0.5).astype(np.float32))

@@ -13,6 +13,7 @@ from ppiscale.models.protocol import State
 
 STEP_BITS = 3  # boosting tells eight values apart in each doubling of a feature
 ROWS_ABREAST = 16
+ONE_CORE_ROWS = 200_000  # up to which boosting gains little from more cores
 FOREST_ROWS = 100_000  # for each tree
 
 
@@ -27,12 +28,14 @@ class BoostedTrees(PerOutput):
         rows, start = len(train[0]), prior(train[1])
         rate = float(np.clip(np.sqrt(rows / 5e6), 0.1, 0.4))
         cells, shares, counts = binned(*train)
-        data = xgboost.QuantileDMatrix(cells, shares, weight=counts)
-        trees = boost(data, val, {"eta": rate, "min_child_weight": 5}, self._effort(12 / rate), start)
-        return trees | {"start": start}
+        threads = 1 if rows <= ONE_CORE_ROWS else -1
+        data = xgboost.DMatrix(cells, shares, weight=counts, nthread=threads)
+        parameters = {"eta": rate, "min_child_weight": 5, "nthread": threads}
+        return boost(data, binned(*val), parameters, self._effort(12 / rate), start) | {"start": start}
 
     def _log_odds(self, learned: State, features: np.ndarray) -> np.ndarray:
-        return leaf_sum(learned, features) + learned["start"]
+        cells, cell = _cells(features)
+        return (leaf_sum(learned, cells) + learned["start"])[cell]
 
 
 class RandomForest(PerOutput):
@@ -54,13 +57,12 @@ class RandomForest(PerOutput):
         return np.log(share / (1 - share))
 
 
-def boost(
-    data: Any, val: tuple[np.ndarray, np.ndarray], parameters: dict[str, Any], rounds: int, start: np.ndarray
-) -> State:
-    """Trees that add to the log-odds `start`, stopped by `val` (features, answers) unless that is empty."""
+def boost(data: Any, val: tuple[np.ndarray, ...], parameters: dict[str, Any], rounds: int, start: np.ndarray) -> State:
+    """Trees that add to the log-odds `start`, stopped by `val` (features, answers, any weights) unless it is empty."""
     import xgboost
 
-    watched = [(xgboost.DMatrix(*val), "val")] if len(val[1]) else []
+    parts = dict[str, Any](zip(("data", "label", "weight"), val, strict=False))
+    watched = [(xgboost.DMatrix(**parts, nthread=1), "val")] if len(val[1]) else []
     booster = xgboost.train(
         parameters | {"objective": "binary:logistic", "base_score": 1 / (1 + np.exp(-start[0]))},
         data,
@@ -78,11 +80,19 @@ def binned(features: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndar
     Boosting on these gives the same trees as on all the rounded rows, from a third as many. Thresholds are rounded
     values too, so a feature that is not rounded takes the same branches.
     """
-    rounded = (features.view(np.int32) & -(1 << 23 - STEP_BITS)).view(np.float32)
-    names = [str(column) for column in range(features.shape[1])]
-    groups = pa.table([*rounded.T, truth], [*names, "yes"]).group_by(names, use_threads=False)
-    cells = groups.aggregate([("yes", "mean"), ("yes", "count")])
-    return np.stack([cells[name] for name in names], axis=1), np.array(cells["yes_mean"]), np.array(cells["yes_count"])
+    cells, cell = _cells(features)
+    counts = np.bincount(cell)
+    return cells, np.bincount(cell, truth) / counts, counts
+
+
+def _cells(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct rows once rounded down, and which of them each row is."""
+    rounded = np.ascontiguousarray(features.view(np.int32) & -(1 << 23 - STEP_BITS))
+    rows = pa.Array.from_buffers(pa.binary(4 * rounded.shape[1]), len(rounded), [None, pa.py_buffer(rounded)])
+    cell = np.from_dlpack((encoded := rows.dictionary_encode()).indices)
+    example = np.empty(len(encoded.dictionary), np.intp)
+    example[cell] = np.arange(len(cell))
+    return rounded[example].view(np.float32), cell
 
 
 def from_booster(booster: Any) -> State:

@@ -16,7 +16,6 @@ from ppiscale.evaluation.findings import EXAMPLES, Finding, overlap_findings, sc
 from ppiscale.models.catalog import model_class
 from ppiscale.settings.audit import AuditSettings
 from ppiscale.workflows.arguments import several
-from ppiscale.workflows.auditing.given import audit_given, given_study
 from ppiscale.workflows.auditing.nodes import NodeTask, node_task
 from ppiscale.workflows.auditing.study import Featured, Study, describe, protocol_study, without_layers
 
@@ -92,6 +91,8 @@ def make_plan(inputs: Inputs, settings: AuditSettings, needs_features: bool) -> 
         return Featured(without_layers(kept), vectors)
 
     if inputs.is_split:
+        from ppiscale.workflows.auditing.given import audit_given, given_study
+
         sources = {TRAIN: inputs.edges, VAL: inputs.val, TEST: inputs.test}
         present = {part: source for part, source in sources.items() if source is not None}
         given = audit_given(present, inputs.sequences, inputs.scores, settings)

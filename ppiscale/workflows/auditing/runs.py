@@ -6,19 +6,22 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 from scipy.special import expit
 
 from ppiscale.data.graph import Graph
 from ppiscale.data.spare import spare_negatives
 from ppiscale.data.splits import Split
 from ppiscale.evaluation.metrics import binary_metrics
-from ppiscale.features.structure import PAPER_FEATURES, paper_features
+from ppiscale.features.structure import PAPER_FEATURES, cores, paper_features
 from ppiscale.files import write_json
+from ppiscale.models.baselines.trees import ONE_CORE_ROWS
 from ppiscale.models.catalog import model_class
 from ppiscale.models.protocol import Trainer, TrainingView
 from ppiscale.settings.audit import AuditSettings
@@ -33,10 +36,10 @@ Drawn = tuple[int, str, Split, np.ndarray, dict[str, Any]]  # seed, contract, sp
 
 def run_study(study: Study, settings: AuditSettings, out: Path, finished: Path) -> pd.DataFrame:
     """A row per seed, contract and model. Each is kept under `finished`, where a resumed audit finds it."""
-    rows = []
     entities, directed = len(study.network.entities), study.network.directed
-    for seed, contract, split, common, about_split in _drawn_ahead(study, out / "splits"):
-        view = TrainingView(entities, directed, "link", split.train, split.val, study.features, seed)
+
+    def rows_of(seed: int, contract: str, split: Split, common: np.ndarray, about_split: dict[str, Any]) -> list[Any]:
+        view, rows = TrainingView(entities, directed, "link", split.train, split.val, study.features, seed), []
         for name in settings.models:
             record = finished / f"{seed}-{contract}-{name}.json"
             if not record.exists():
@@ -48,7 +51,12 @@ def run_study(study: Study, settings: AuditSettings, out: Path, finished: Path) 
                 {"seed": seed, "contract": contract, "model": name, **json.loads(record.read_bytes())} | about_split
             )
             log.info("Seed %d, %s negatives, %s: AUPRC %.3f", seed, contract, name, rows[-1]["auprc"])
-    return pd.DataFrame(rows)
+        return rows
+
+    # Only these are safe in threads: PyTorch has one stream of random numbers, and scikit-learn swaps warning filters.
+    side_by_side = settings.models == ("hgb",) and 2 * len(study.network.rows) <= ONE_CORE_ROWS
+    run = Parallel(cores() if side_by_side else 1, backend="threading")
+    return pd.DataFrame(chain(*run(delayed(rows_of)(*drawn) for drawn in _drawn_ahead(study, out / "splits"))))
 
 
 def lazy_trainer(settings: AuditSettings, seed: int) -> Trainer:

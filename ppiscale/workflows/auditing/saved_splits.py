@@ -22,10 +22,11 @@ def save_split(path: Path, network: Network, split: Split) -> None:
     rows = split.train + split.val + split.test
     ids, labels = network.entities.tolist(), rows.interacts.astype(np.int8)
     part = np.repeat(np.arange(len(PARTS), dtype=np.int8), [len(each) for each in parts])
+    names = pa.array(ids, pa.string())
     table = pa.table(
         {
-            "source": pa.DictionaryArray.from_arrays(rows.pairs[:, 0], ids),
-            "target": pa.DictionaryArray.from_arrays(rows.pairs[:, 1], ids),
+            "source": pa.DictionaryArray.from_arrays(rows.pairs[:, 0], names),
+            "target": pa.DictionaryArray.from_arrays(rows.pairs[:, 1], names),
             "label": labels,
             "part": pa.DictionaryArray.from_arrays(part, PARTS),
         }
