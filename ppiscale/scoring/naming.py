@@ -26,6 +26,8 @@ def read_records(
 
 
 class Naming:
+    """A shared name makes a record the model's entity only in a proteome: elsewhere it may be a variant."""
+
     def __init__(self, trained: Trained, files: Sequence[Records], id_map: str | None) -> None:
         self._trained = trained
         # Apart, because a record may have both a sequence and a vector.

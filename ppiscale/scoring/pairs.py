@@ -106,7 +106,7 @@ def unknown_ids(trained: Trained, lines: Mapping[str, int], place: str, cure: st
 
 
 class _Ids:
-    """Numbers ids: the model's own first, then new ones as they are met."""
+    """Numbers ids: the model's own first, then the others as they are met."""
 
     def __init__(self, known: np.ndarray, file: str) -> None:
         self.file, self.position = file, {name: at for at, name in enumerate(known.tolist())}

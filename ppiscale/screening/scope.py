@@ -100,9 +100,8 @@ class _Entities:
     def __init__(self, trained: Trained, files: Sequence[Records], naming: Naming, settings: ScreenSettings) -> None:
         self._trained, self._naming, self._embed = trained, naming, settings.embed
         self.position = {name: at for at, name in enumerate(trained.entities.tolist())}
-        self._reads = trained.reads
         self._texts = [each for each in files if isinstance(each, Sequences)]
-        self._ready = [each for each in files if isinstance(each, Vectors) and self._reads == "vectors"]
+        self._ready = [each for each in files if isinstance(each, Vectors) and trained.reads == "vectors"]
         self._with_vector = {name for each in self._ready for name in each.ids}
 
     def named(self, listed: Listed) -> np.ndarray:
@@ -134,8 +133,11 @@ class _Entities:
         own, new = self._trained.features, np.array(list(self.position)[len(self._trained.entities) :], object)
         if own is None or not len(new):
             return own
-        if self._reads != "vectors":
-            return own + find_proteins(new, self._texts, self._embed, own.spaces, Wanted(self._reads, structures))[0]
+        if self._trained.reads != "vectors":
+            return (
+                own
+                + find_proteins(new, self._texts, self._embed, own.spaces, Wanted(self._trained.reads, structures))[0]
+            )
         ready = np.array([name in self._with_vector for name in new])
         if both := sorted(set(new[ready]).intersection(name for each in self._texts for name in each.ids)):
             log.warning("%s have a vector and a sequence. Each is taken for one entity, with its vector.", some(both))
@@ -157,7 +159,7 @@ class _Entities:
                 f"{listed.where(listed.ids.index(odd[0]))}: the id {odd[0]!r} has a control character. Remove it."
             )
         unknown, cure = new, "Correct them, or give their sequences with --sequences"
-        cure += " or --features." if self._reads == "vectors" else ": this model reads residues, not vectors."
+        cure += " or --features." if self._trained.reads == "vectors" else ": this model reads residues, not vectors."
         if self._trained.features is not None:
             unknown = [name for name in new if name not in self._with_vector]
             matches = Catalog([*self._texts, *self._ready], self._embed.id_map).match(unknown) if unknown else None
