@@ -2,7 +2,7 @@
 
 Each row becomes one int64 key (source, target and tag side by side) where its two int32 ends stood. The keys are
 sorted, thinned and unpacked in that same memory, so a row costs 8 bytes, and 2 more if it has a layer or label.
-Keys that fit in an int32 are sorted in a copy of that type.
+Keys that fit in an int32 are sorted in 4 further bytes.
 """
 
 from collections import Counter
@@ -131,8 +131,9 @@ def canonical_rows(
     The layers are those of the final tags `met`, and by default of the rows' own.
     """
     id_bits = len(rank).bit_length()
-    keys = _pack(ends, batches, rank, id_bits, sets, directed)
-    narrow = keys.astype(np.int32) if 2 * id_bits + sets.bits < 32 else keys  # which sorts twice as fast
+    keys = ends.reshape(-1).view(np.int64)
+    narrow = np.empty(len(keys), np.int32) if 2 * id_bits + sets.bits < 32 else keys  # twice as fast to work on
+    _pack(ends, batches, rank, id_bits, sets, directed, narrow)
     _sort(narrow)
     unwanted, loops = _repeats(narrow), int(np.searchsorted(narrow, np.int32(0)))
     unwanted[:loops] = True
@@ -153,9 +154,9 @@ def canonical_rows(
 
 
 def _pack(
-    ends: np.ndarray, batches: Tagged, rank: np.ndarray, id_bits: int, sets: LayerSets, directed: bool
-) -> np.ndarray:
-    keys = ends.reshape(-1).view(np.int64)
+    ends: np.ndarray, batches: Tagged, rank: np.ndarray, id_bits: int, sets: LayerSets, directed: bool, keys: np.ndarray
+) -> None:
+    final = sets.final.astype(keys.dtype)
 
     def pack(rows: slice, tags: np.ndarray) -> None:
         source, target = rank.take(ends[rows]).T
@@ -166,13 +167,12 @@ def _pack(
         part <<= id_bits
         part |= target
         part <<= sets.bits
-        part |= sets.final[tags]
+        part |= final[tags]
         part[source == target] = _LOOP
 
     with ThreadPoolExecutor(_THREADS) as pool:
         list(pool.map(lambda batch: pack(*batch), batches))
     batches.clear()
-    return keys
 
 
 def _contradicted(keys: np.ndarray, sets: LayerSets) -> np.ndarray:

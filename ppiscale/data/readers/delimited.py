@@ -24,7 +24,7 @@ _SEPARATORS = ("\t", ",", ";", " ", "|")
 # A spreadsheet's CSV may have line breaks in quotes. In databases' tab files a lone quote is just a character.
 _MULTILINE = (",", ";")
 _MARKS = (b'"', b"\r", b"\t", b"#", b"`")  # bytes that may call for more than splitting
-_CACHED_BYTES = 256 << 10
+_CACHED_BYTES = 1 << 20
 _SPARE_BYTES = 1 << 16  # for the rest of a block's last line
 
 

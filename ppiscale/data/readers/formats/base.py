@@ -28,7 +28,7 @@ class Edges:
     layers: Text | None
     negative: np.ndarray | None  # bool [rows]
     dropped: Counter[str]
-    aside: tuple[Text, Text] | None = None  # the ends of interactions that were dropped for their evidence, score or layer
+    aside: tuple[Text, Text] | None = None  # the ends of interactions dropped for their evidence, score or layer
 
 
 def number(cell: str) -> float:
