@@ -16,7 +16,7 @@ class AdamW:
 
     def __init__(self, parameters: Iterable[Tensor], **options: Any) -> None:
         self._parameters = list(parameters)
-        self.param_groups = [_DEFAULTS | options]
+        self.param_groups: list[dict[str, Any]] = [_DEFAULTS | options]
         self.state: dict[Tensor, dict[str, Tensor]] = {}
 
     @torch.no_grad()

@@ -89,7 +89,8 @@ def _cells(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct rows once rounded down, and which of them each row is."""
     rounded = np.ascontiguousarray(features.view(np.int32) & -(1 << 23 - STEP_BITS))
     rows = pa.Array.from_buffers(pa.binary(4 * rounded.shape[1]), len(rounded), [None, pa.py_buffer(rounded)])
-    cell = np.from_dlpack((encoded := rows.dictionary_encode()).indices)
+    encoded = rows.dictionary_encode()
+    cell: np.ndarray = np.from_dlpack(encoded.indices)
     example = np.empty(len(encoded.dictionary), np.intp)
     example[cell] = np.arange(len(cell))
     return rounded[example].view(np.float32), cell
