@@ -4,7 +4,7 @@ python -m benchmarks.commands FOLDER
 python -m benchmarks.commands FOLDER --rows train-auto predict screen --sizes tiny usual --ways command
 
 The inputs are generated in FOLDER, which also keeps the models that later rows read. A command is a whole process. A
-Python call is timed in a process that has made the same call on the tiny input, so it has done its imports.
+Python call is timed in a process that has made a short call of its kind on the tiny input, and so has its imports.
 """
 
 import argparse
@@ -25,6 +25,9 @@ SIZES = {"tiny": (160, 1), "usual": (1000, 1), "tenfold": (1000, 10)}  # protein
 ENCODER, EMBEDDED_ONE_IN, PAIRS_PER_PROTEIN = "facebook/esm2_t6_8M_UR50D", 20, 100
 HERE = Path(__file__).parent
 WITH_PANDAS = "import pandas, sys; pandas.read_csv(sys.argv[1], sep='\\t').drop_duplicates().stack().factorize()"
+IMPORTS = "import matplotlib.figure, mlflow, numba, sklearn.utils.extmath, torch"
+EMPTY_CLUSTER = f"{IMPORTS}, ray.tune\nfrom ppiscale.distributed.cluster import cluster\nwith cluster(2): pass"
+SHORT = {"baselines.effort": 0.02, "backbone.steps": 10, "auto.steps": 10}
 
 
 class Call(NamedTuple):
@@ -32,12 +35,14 @@ class Call(NamedTuple):
     arguments: list[Any]
     options: dict[str, Any]
     beside: tuple[str, list[Any]] = ("import torch", ["-c", "import torch"])  # its name, and Python's arguments
+    short: dict[str, Any] | None = None  # settings for the call that is not timed
 
 
 def train(model: str, source: str = "edges.tsv") -> Callable[[Path, Path], Call]:
     def call(inputs: Path, out: Path) -> Call:
         features = {"features": inputs / "features.parquet"} if source == "edges.tsv" else {}
-        return Call("train", [made(inputs, source)], features | {"model": model, "out": out})
+        options = features | {"model": model, "out": out}
+        return Call("train", [made(inputs, source)], options, ("imports", ["-c", IMPORTS]), SHORT)
 
     return call
 
@@ -60,13 +65,18 @@ def shard(inputs: Path, out: Path) -> Call:
     return Call("shard", [inputs / "edges.tsv"], {"features": inputs / "features.parquet", "out": out}, limit)
 
 
+def sweep(inputs: Path, out: Path) -> Call:
+    limit = "imports and an empty cluster", ["-c", EMPTY_CLUSTER]
+    return Call("sweep", [inputs / "sweep.yaml"], {"out": out}, limit, SHORT | {"trials": 1})
+
+
 def models(inputs: Path, out: Path) -> Call:
-    made(inputs, "train-auto")
+    made(inputs, "demo")  # which registers one
     return Call("models.list", [], {}, ("import mlflow", ["-c", "import mlflow"]))
 
 
 ROWS: dict[str, Callable[[Path, Path], Call]] = {
-    "demo": lambda inputs, out: Call("demo", [], {"out": out}),
+    "demo": lambda inputs, out: Call("demo", [], {"out": out}, ("imports", ["-c", IMPORTS])),
     "inspect": lambda inputs, out: Call(
         "inspect", [inputs / "edges.tsv"], {}, ("pandas", ["-c", WITH_PANDAS, inputs / "edges.tsv"])
     ),
@@ -80,7 +90,7 @@ ROWS: dict[str, Callable[[Path, Path], Call]] = {
     "train-l3": train("l3"),
     "train-shards": train("cazi", "shard"),
     "train-auto": train("auto"),
-    "sweep": lambda inputs, out: Call("sweep", [inputs / "sweep.yaml"], {"out": out}),
+    "sweep": sweep,
     "predict": lambda inputs, out: Call(
         "predict", [made(inputs, "train-auto"), inputs / "pairs.tsv"], {"out": out / "scores.tsv"}
     ),
@@ -157,7 +167,8 @@ def main(folder: Path, rows: list[str], sizes: list[str], ways: list[str]) -> No
         beside = besides[str(arguments)] = besides.get(str(arguments)) or cost(*arguments)[0]
         print(f"{row} | {size} | command | {seconds:.1f} s | {gib:.2f} GiB | {name}: {beside:.1f} s", flush=True)
     for row in rows * ("python" in ways):
-        by_python(fresh(row, folder / "tiny", "scratch"))
+        first = fresh(row, folder / "tiny", "scratch")
+        by_python(first._replace(options=first.options | {"set": first.short}) if first.short else first)
         for size in (size for each, size in cases if each == row):
             print(f"{row} | {size} | python | {by_python(fresh(row, folder / size, 'scratch')):.2f} s", flush=True)
 
