@@ -67,8 +67,9 @@ def with_transformers(fasta, encoder, batch_sizes, by_length, half):
 def with_ppiscale(fasta, encoder, out, precision, cold):
     from ppiscale import embed
 
-    if cold:  # Numba puts most of its imports off until a kernel is first called.
+    if cold:  # What `embed` imports late, and the peer at once. Numba imports most of itself at a kernel's first call.
         import torch
+        from huggingface_hub import snapshot_download  # noqa: F401
 
         from ppiscale.features.encoders.quantized import gelu
 

@@ -82,7 +82,7 @@ def test_windows_cover_everything_once(length, longest):
 
 def test_esm2_agrees_with_transformers():
     model, tokenizer = transformers.EsmModel.from_pretrained(ESM), transformers.AutoTokenizer.from_pretrained(ESM)
-    proteins = ["M", "MKUXBZOW", random_text(70), random_text(75), random_text(300)]
+    proteins = ["M", "MKUXBZOW", random_text(70), random_text(75), random_text(300), random_text(510)]
     expected = np.stack([states(model, tokenizer, protein).mean(axis=0) for protein in proteins])
     np.testing.assert_allclose(vectors(ESM, proteins, precision="float32"), expected, atol=1e-4)
     assert cosines(vectors(ESM, proteins), expected).min() > 0.9995
@@ -99,7 +99,7 @@ def test_the_arithmetic_of_other_hardware_is_close(monkeypatch, dtype):
 
 
 def test_a_vector_does_not_depend_on_its_neighbours():
-    proteins = [random_text(length) for length in (40, 41, 45, 90, 200)]
+    proteins = [random_text(length) for length in (40, 41, 45, 90, 500)]
     np.testing.assert_allclose(vectors(ESM, proteins)[1], vectors(ESM, proteins[1:2])[0], atol=1e-4)
 
 

@@ -4,10 +4,11 @@ import numpy as np
 import torch
 from numba import njit
 
-from ppiscale.features.encoders.tiles import FLOAT_COLUMNS, ROWS, float_tile
+from ppiscale.features.encoders.rounding import empty_panels, kernel, multiply, pack_columns, round_columns, round_rows
+from ppiscale.features.encoders.tiles import COLUMNS, ROWS, weigh_tile
 
 _SCORES_AT_ONCE = 1 << 19
-_TILE = ROWS * FLOAT_COLUMNS
+_KEYS_IN_A_BLOCK = range(56, 104, 8)  # Whichever leaves the least padding.
 _FAR_BELOW = 0xFF00  # -1.7e38 in bfloat16, since fast arithmetic may not meet an infinity.
 _LOG2_E = np.float32(np.log2(np.e))
 # A cubic through 2^x at the Chebyshev nodes of [0, 1]. It is off by 1e-4, a fortieth of bfloat16's own rounding.
@@ -16,16 +17,10 @@ _C0, _C1, _C2, _C3 = (
     .convert(kind=np.polynomial.Polynomial)
     .coef.astype(np.float32)
 )
-
-
-@njit(inline="always")
-def _rough_exp(below: np.float32) -> np.float32:
-    """In proportion to e to the power of `below` (at most 0), within 4%: a float's bits are nearly its logarithm.
-
-    The .69 puts 0, where a softmax has its largest weight, at the error's mean (after Schraudolph 1999).
-    """
-    bits = below * np.float32(2**23 * _LOG2_E) + np.float32(2**23 * 127.69)
-    return np.int32(max(bits, np.float32(2**29))).view(np.float32)
+# A float's bits are nearly its logarithm, so a score times `_BITS_PER_UNIT`, plus `_BITS_OF_ONE`, is in proportion to
+# its power of e within 4%. The .69 puts 0 at the error's mean (after Schraudolph 1999).
+_BITS_PER_UNIT, _BITS_OF_ONE = np.float32(2**23 * _LOG2_E), np.float32(2**23 * 127.69)
+_REACH = 40 * _BITS_PER_UNIT  # A highest score within this of 0 leaves floats room for all that matter beside it.
 
 
 @njit(inline="always")
@@ -39,7 +34,7 @@ def _ordered(bits: np.int16) -> np.int16:
     return np.int16(bits ^ ((bits >> 15) & 0x7FFF))
 
 
-@njit(fastmath=True, nogil=True, cache=True, error_model="numpy")
+@kernel
 def exponentiate(scores: np.ndarray, length: int, scales: np.ndarray) -> None:
     """Overwrites `scores` (bfloat16 bits as uint16 [heads, queries, keys]) and `scales` (float32 [heads, queries]).
 
@@ -85,49 +80,62 @@ def in_bfloat16(query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, len
     return mixed.mul_(torch.from_numpy(scales).bfloat16()[..., None])
 
 
-@njit(fastmath=True, nogil=True, cache=True, error_model="numpy")
-def _attend(query: np.ndarray, key: np.ndarray, value: np.ndarray, mixed: np.ndarray) -> None:
-    """All are float32 [heads, length, head]. Each vector lane is a query, so the softmax never crosses lanes."""
-    heads, length, width = query.shape
-    tiles = -(-length // ROWS)
-    keys = np.empty((tiles, width, ROWS), np.float32)
-    values = np.empty((width // ROWS, length, ROWS), np.float32)
-    queries, sums = np.zeros((width, FLOAT_COLUMNS), np.float32), np.empty((width, FLOAT_COLUMNS), np.float32)
-    scores = np.empty((tiles, _TILE), np.float32)  # the same memory as [keys, queries]
-    tops, totals = np.empty(_TILE, np.float32), np.empty(_TILE, np.float32)
+@kernel
+def _attend(
+    query: np.ndarray, key: np.ndarray, value: np.ndarray, means: np.ndarray, block: int, mixed: np.ndarray
+) -> None:
+    """All are [length, heads * head], but for the `means` of the keys and the values, [2, heads, head].
+
+    Only what differs from those is rounded. A head is one block of the first product, and `block` keys are one of the
+    second. Each vector lane is a query, so the softmax never crosses lanes.
+    """
+    length, (_, heads, width) = len(query), means.shape
+    blocks = -(-length // block)
+    spare = -length % ROWS  # keys of zeros, which score as the mean does: never above the highest
+    keys = np.zeros((length + spare, heads * width // 2), np.uint32)
+    key_scales = np.zeros((length + spare, heads), np.float32)
+    round_rows(key, means[0].ravel(), keys, key_scales)
+    key_scales *= _BITS_PER_UNIT
+    packed, starts, steps = pack_columns(query, width)
+    turned, zeros = np.zeros((width, blocks * block), np.float32), np.zeros(blocks * block, np.float32)
+    values, value_scales = np.empty((width, blocks * block // 2), np.uint32), np.empty((width, blocks), np.float32)
+    weights, rounded = np.empty((block, COLUMNS), np.float32), empty_panels(1, blocks, block)
+    sums, scratch = np.empty((width, COLUMNS), np.float32), np.empty((2, COLUMNS), np.float32)
+    offsets, tops, totals = np.empty(COLUMNS, np.float32), np.empty(COLUMNS, np.float32), np.empty(COLUMNS, np.float32)
     for head in range(heads):
-        for at in range(tiles * ROWS):  # The last key fills its tile: a copy leaves the maximum as it is.
-            own = min(at, length - 1)
+        for at in range(length):
+            own = value[at, head * width :]
             for channel in range(width):
-                keys[at // ROWS, channel, at % ROWS] = key[head, own, channel]
-                values[channel // ROWS, own, channel % ROWS] = value[head, own, channel]
-        for first in range(0, length, FLOAT_COLUMNS):
-            count = min(FLOAT_COLUMNS, length - first)
-            for lane in range(count):
+                turned[channel, at] = own[channel] - means[1, head, channel]
+        round_rows(turned, zeros, values, value_scales)
+        for panel in range(len(packed)):
+            queries = packed[panel], starts[panel], steps[panel]
+            offsets[:] = _BITS_OF_ONE
+            for _ in range(2):  # Only if the highest scores prove out of reach are they subtracted, in a second pass.
+                tops[:], totals[:] = 0, 0
+                for index in range(blocks):
+                    count = min(block, length + spare - index * block)
+                    for at in range(0, count, ROWS):
+                        left = keys[index * block + at], key_scales[index * block + at]
+                        weigh_tile((left, queries, (head, heads, width // 2), offsets, weights[at], tops, totals))
+                    weights[count:] = 0
+                    round_columns(weights, rounded, 0, index, scratch)
+                if tops.max() < _BITS_OF_ONE + _REACH:
+                    break
+                offsets += _BITS_OF_ONE - tops
+            multiply(values, value_scales, rounded, zeros[:COLUMNS], sums)
+            for lane in range(min(COLUMNS, length - panel * COLUMNS)):
+                scale = np.float32(1) / (totals[lane] - np.float32(spare) * weights[count - 1, lane])
+                into = mixed[panel * COLUMNS + lane, head * width :]
                 for channel in range(width):
-                    queries[channel, lane] = query[head, first + lane, channel]
-            tops[:], totals[:] = -1e30, 0
-            for tile in range(tiles):
-                float_tile((keys[tile], queries, scores[tile], tops, width))
-            for at in range(FLOAT_COLUMNS, _TILE):
-                tops[at] = tops[at - FLOAT_COLUMNS]
-            scores[-1, (length - (tiles - 1) * ROWS) * FLOAT_COLUMNS :] = -1e30
-            for tile in range(tiles):
-                for at in range(_TILE):
-                    weight = _rough_exp(scores[tile, at] - tops[at])
-                    scores[tile, at] = weight
-                    totals[at] += weight
-            for group in range(width // ROWS):
-                float_tile((values[group], scores, sums[group * ROWS], tops, length))
-            for lane in range(count):
-                scale = np.float32(1) / totals[lane::FLOAT_COLUMNS].sum()
-                for channel in range(width):
-                    mixed[head, first + lane, channel] = sums[channel, lane] * scale
+                    into[channel] = means[1, head, channel] + sums[channel, lane] * scale
 
 
-def beside_bytes(query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, lengths: list[int]) -> torch.Tensor:
-    """All are [windows, heads, longest, head], in float32, and `head` is a multiple of 4. As rough as bytes are."""
-    mixed = torch.zeros_like(value)
-    for window, length in enumerate(lengths):
-        _attend(*(part[window, :, :length].numpy() for part in (query, key, value, mixed)))
-    return mixed
+def in_bytes(query: torch.Tensor, key: torch.Tensor, value: torch.Tensor) -> torch.Tensor:
+    """All are float32 [1, heads, length, head], and `head` is a multiple of 8."""
+    _, heads, length, _ = query.shape
+    query, key, value = (part[0].transpose(0, 1).flatten(1).contiguous() for part in (query, key, value))
+    means, mixed = torch.stack([key.mean(0), value.mean(0)]).view(2, heads, -1), torch.empty_like(query)
+    block = min(_KEYS_IN_A_BLOCK, key=lambda keys: -length % keys)
+    _attend(query.numpy(), key.numpy(), value.numpy(), means.numpy(), block, mixed.numpy())
+    return mixed.view(1, length, heads, -1).transpose(1, 2)

@@ -37,7 +37,7 @@ def _fast_type(config: Mapping[str, Any], device: torch.device) -> torch.dtype:
     from ppiscale.features.encoders.quantized import ByteLinear
 
     fits = ByteLinear.fits(config["hidden_size"], config["intermediate_size"])
-    return torch.int8 if fits and config["hidden_size"] % (4 * config["num_attention_heads"]) == 0 else torch.float32
+    return torch.int8 if fits and config["hidden_size"] % (8 * config["num_attention_heads"]) == 0 else torch.float32
 
 
 def _plain_name(name: str) -> str:
@@ -64,11 +64,13 @@ def load(family: str, checkpoint: Checkpoint, width: int, settings: EmbedSetting
     folder = files[0].parent
     model: TokenModel
     try:
-        if is_esm2(config):
-            # For a few proteins, later layers magnify the first ones' rounding to bytes past a cosine of .999.
-            careful = dtype == torch.int8 and settings.precision != "fastest"
-            exact_layers = config["num_hidden_layers"] // 3 if careful else 0
-            model = Esm2(folder, config, _weights(files), device, dtype, exact_layers)
+        if dtype == torch.int8 and settings.precision != "fastest":
+            from ppiscale.features.encoders.quantized import LONG
+
+            # For a few short proteins, later layers magnify the first ones' rounding past a cosine of .999.
+            model = Esm2(folder, config, _weights(files), device, dtype, config["num_hidden_layers"] // 3, LONG)
+        elif is_esm2(config):
+            model = Esm2(folder, config, _weights(files), device, dtype)
         elif family == "dnabert":
             from ppiscale.features.encoders.dnabert import Dnabert2
 

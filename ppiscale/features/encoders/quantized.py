@@ -1,19 +1,18 @@
-"""A linear layer that multiplies in bytes, for CPUs whose AVX2 has no fast 16-bit floats, and the GELU beside it.
-
-Weights and inputs are rounded in blocks of `BLOCK`, each with its own scale, to at most 90 and to a length of at most
-181. Then nothing overflows 16 bits: a block's sum is at most 181² (Cauchy-Schwarz), and a pair of products with the
-weights shifted above 0, as the instruction wants them, at most 2 · 180 · 90.
-"""
+"""A linear layer that multiplies in bytes, for CPUs whose AVX2 has no fast 16-bit floats, and the GELU beside it."""
 
 import math
+from functools import lru_cache, partial
 
 import numpy as np
 import torch
-from numba import njit
 
-from ppiscale.features.encoders.tiles import BLOCK, BYTE_COLUMNS, LARGEST, ROWS, add_byte_tile, round_block
+from ppiscale.features.encoders.rounding import Panels, kernel, multiply, pack_columns, round_rows
+from ppiscale.features.encoders.tiles import COLUMNS, ROWS
 
-_TILES_AT_ONCE = 16  # Their inputs stay in the cache while the weights pass.
+# Inputs that share a scale; both divide every ESM-2's widths. The larger is 8% faster, with twice the error.
+_FINE, _COARSE = 40, 80
+LONG = 500  # tokens, from which a window's mean evens out enough of the rounding for coarse blocks in every layer
+_ROWS_AT_ONCE = 64  # They stay in the cache while the weights pass.
 _GELU_REACH = np.float32(4.5)
 
 
@@ -27,44 +26,14 @@ def _normal_series() -> np.ndarray:
 _NORMAL_SERIES = _normal_series()
 
 
-@njit(fastmath=True, nogil=True, cache=True, error_model="numpy")
-def _pack(weight: np.ndarray, packed: np.ndarray, steps: np.ndarray) -> None:
-    rounded, zero, start = np.empty((BLOCK // 2, 4), np.int8), np.zeros(BLOCK, np.float32), np.empty(1, np.int16)
-    for column in range(len(weight)):
-        panel, place = divmod(column, BYTE_COLUMNS)
-        lane = place // 16 * 16 + place % 8 * 2 + place // 8 % 2  # A register's even lanes come out first.
-        for block in range(weight.shape[1]):
-            round_block((weight[column, block], zero, rounded, steps[panel, block, place:], start))
-            steps[panel, block, place] /= 2**16  # as the tile widens its sums
-            for pair in range(BLOCK // 2):
-                packed[panel, block, pair, lane, 0] = rounded[pair, 0] + LARGEST
-                packed[panel, block, pair, lane, 1] = rounded[pair, 1] + LARGEST
-
-
-@njit(fastmath=True, nogil=True, cache=True, error_model="numpy")
-def _multiply(
-    inputs: np.ndarray, mean: np.ndarray, shift: np.ndarray, weights: np.ndarray, steps: np.ndarray, out: np.ndarray
-) -> None:
-    """out = (inputs - mean) @ weights + shift. `inputs` is [rows, blocks, BLOCK]; `out` has whole tiles of rows."""
-    rows, blocks, _ = inputs.shape
-    pairs = np.zeros((_TILES_AT_ONCE, blocks, ROWS, BLOCK // 2), np.uint32)  # two inputs, twice over
-    starts = np.zeros((_TILES_AT_ONCE, blocks, ROWS), np.int16)  # take the weights' shift back, modulo 2¹⁶
-    scales = np.zeros((_TILES_AT_ONCE, blocks, ROWS), np.float32)
-    stride = len(shift)
-    for first in range(0, rows, _TILES_AT_ONCE * ROWS):
-        count = min(rows - first, _TILES_AT_ONCE * ROWS)
-        for row in range(count):
-            tile, lane = divmod(row, ROWS)
-            for block in range(blocks):
-                scale, start = scales[tile, block, lane:], starts[tile, block, lane:]
-                round_block((inputs[first + row, block], mean[block], pairs[tile, block, lane], scale, start))
-            for column in range(stride):
-                out[first + row, column] = shift[column]
-        for panel in range(len(weights)):
-            own, step = weights[panel], steps[panel]
-            for tile in range(-(-count // ROWS)):
-                corner = out[first + tile * ROWS, panel * BYTE_COLUMNS :]
-                add_byte_tile((pairs[tile], starts[tile], scales[tile], own, step, corner, blocks, stride))
+@kernel
+def _multiply(inputs: np.ndarray, mean: np.ndarray, shift: np.ndarray, weights: Panels, out: np.ndarray) -> None:
+    """out = (inputs - mean) @ weights + shift, where `out` has whole tiles of rows."""
+    pairs = np.zeros((_ROWS_AT_ONCE, len(mean) // 2), np.uint32)
+    scales = np.zeros((_ROWS_AT_ONCE, weights[0].shape[1]), np.float32)
+    for first in range(0, len(inputs), _ROWS_AT_ONCE):
+        round_rows(inputs[first : first + _ROWS_AT_ONCE], mean, pairs, scales)
+        multiply(pairs, scales, weights, shift, out[first : first + _ROWS_AT_ONCE])
 
 
 class ByteLinear:
@@ -72,14 +41,12 @@ class ByteLinear:
 
     def __init__(self, weight: torch.Tensor, bias: torch.Tensor) -> None:
         self._weight, self._bias = weight, bias
-        panels, blocks = len(weight) // BYTE_COLUMNS, weight.shape[1] // BLOCK
-        self._packed = np.empty((panels, blocks, BLOCK // 2, BYTE_COLUMNS, 2), np.uint8)
-        self._steps = np.empty((panels, blocks, BYTE_COLUMNS), np.float32)
-        _pack(weight.contiguous().numpy().reshape(len(weight), blocks, BLOCK), self._packed, self._steps)
+        # Windows come longest first, so the block seldom changes.
+        self._packed = lru_cache(1)(partial(pack_columns, weight.contiguous().numpy()))
 
     @staticmethod
     def fits(*widths: int) -> bool:
-        return not any(width % math.lcm(BLOCK, BYTE_COLUMNS) for width in widths)
+        return not any(width % math.lcm(_COARSE, COLUMNS) for width in widths)
 
     def __call__(self, inputs: torch.Tensor) -> torch.Tensor:
         """float32 [1, length, inputs] to [1, length, outputs]"""
@@ -87,12 +54,12 @@ class ByteLinear:
         length, mean = len(window), window.mean(0)
         shift = torch.addmv(self._bias, self._weight, mean)
         out = torch.empty(length + -length % ROWS, len(shift))
-        blocks, centre = window.numpy().reshape(length, -1, BLOCK), mean.numpy().reshape(-1, BLOCK)
-        _multiply(blocks, centre, shift.numpy(), self._packed, self._steps, out.numpy())
+        weights = self._packed(_COARSE if length >= LONG else _FINE)
+        _multiply(window.numpy(), mean.numpy(), shift.numpy(), weights, out.numpy())
         return out[None, :length]
 
 
-@njit(fastmath=True, nogil=True, cache=True, error_model="numpy")
+@kernel
 def _gelu(values: np.ndarray) -> None:
     for at in range(len(values)):
         low = max(values[at], -_GELU_REACH)
