@@ -3,7 +3,8 @@
     python benchmarks/embed.py PROTEINS.fasta --encoder facebook/esm2_t12_35M_UR50D --count 200
 
 Each contender runs in a process of its own, from the FASTA file to saved vectors, and is timed twice over: as a
-whole, and from after its imports. `transformers` gets the same windows, and its best batch size on a sample.
+whole, and from after its imports. `transformers` gets the same windows, and its best batch size on a sample. With
+`--rounds`, they take turns that often, and the figures are medians.
 """
 
 import argparse
@@ -15,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -76,7 +78,7 @@ def with_ppiscale(fasta, encoder, out, precision, cold):
         gelu(torch.zeros(1))
     yield
     table = embed(fasta, encoder, out, set={"embed.precision": precision})
-    yield np.from_dlpack(table["embedding"].combine_chunks().flatten()), None, 0, None
+    yield np.from_dlpack(table["embedding"].combine_chunks().flatten()), 0, 0, None
 
 
 def contend(function, vectors_file, *arguments):
@@ -102,11 +104,14 @@ def main():
     parser.add_argument("--encoder", default="facebook/esm2_t12_35M_UR50D")
     parser.add_argument("--count", type=int, default=100)
     parser.add_argument("--skip", type=int, default=0, help="Start at this protein of the file.")
+    parser.add_argument("--shorter-than", type=int, default=math.inf, help="Take only such proteins.")
+    parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("--batch-sizes", type=int, nargs="+", default=[1, 2, 4, 8])
     parser.add_argument("--precision", default="auto", help="ppiscale's embed.precision.")
     parser.add_argument("--peers", type=int, nargs="*", default=[0, 1], help=f"Positions in {list(PEERS)}.")
     options = parser.parse_args()
-    proteins = read_sequences(options.proteins).texts[options.skip :][: options.count]
+    proteins = [text for text in read_sequences(options.proteins).texts if len(text) < options.shorter_than]
+    proteins = proteins[options.skip :][: options.count]
     residues = sum(map(len, proteins))
     print(f"{options.encoder}: {len(proteins):,} proteins, {residues:,} residues, longest {max(map(len, proteins)):,}")
     with tempfile.TemporaryDirectory() as folder:
@@ -118,14 +123,13 @@ def main():
         }
         jobs["ppiscale"] = ["with_ppiscale", saved, fasta, options.encoder, out, options.precision, True]
         jobs["ppiscale, again"] = ["with_ppiscale", saved, fasta, options.encoder, out, options.precision, False]
-        reference = None
+        reference, rows = None, {name: [] for name in jobs}
         # Downloads the model, and has Numba compile its kernels, which it does once for each installation.
-        embed(pa.table({"id": ["a"], "sequence": ["MKW"]}), options.encoder, set={"embed.cache": False})
-        print("contender | whole process, s | after imports, s | residues/s | batch | peak MiB | least cosine")
-        for name, job in jobs.items():
+        embed(pa.table({"id": ["a"], "sequence": ["MKW" * 90]}), options.encoder, set={"embed.cache": False})
+        for turn, (name, job) in product(range(options.rounds), jobs.items()):
+            command, home = [sys.executable, __file__, "--job", json.dumps(job)], f"{folder}/{turn}"
             started = time.perf_counter()
-            command, environment = [sys.executable, __file__, "--job", json.dumps(job)], {"PPISCALE_HOME": folder}
-            done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
+            done = subprocess.run(command, env=os.environ | {"PPISCALE_HOME": home}, capture_output=True, text=True)
             if done.returncode:
                 sys.exit(done.stderr)
             seconds, choosing, batch_size, peak = json.loads(done.stdout)
@@ -133,9 +137,12 @@ def main():
             vectors = np.load(saved).reshape(len(proteins), -1)
             vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
             reference = vectors if reference is None else reference
-            cosine = (vectors * reference).sum(axis=1).min()
-            figures = f"{whole:.2f} | {seconds:.2f} | {residues / seconds:,.0f} | {batch_size} | {peak:,.0f}"
-            print(f"{name} | {figures} | {cosine:.5f}", flush=True)
+            rows[name].append([whole, seconds, batch_size, peak, (vectors * reference).sum(axis=1).min()])
+    print("contender | whole process, s | after imports, s | residues/s | batch | peak MiB | least cosine | rounds, s")
+    for name, own in rows.items():
+        whole, seconds, batch_size, peak, cosine = np.median(own, axis=0)
+        figures = f"{whole:.2f} | {seconds:.2f} | {residues / seconds:,.0f} | {round(batch_size) or ''} | {peak:,.0f}"
+        print(f"{name} | {figures} | {cosine:.5f} |", *(f"{row[1]:.2f}" for row in own))
 
 
 if __name__ == "__main__":

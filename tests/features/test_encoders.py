@@ -4,6 +4,7 @@ import json
 import math
 import shutil
 from collections import Counter
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -80,6 +81,14 @@ def test_windows_cover_everything_once(length, longest):
     assert max(map(len, pieces)) == math.ceil(length / len(pieces))
 
 
+@pytest.fixture(params=[torch.float16, torch.bfloat16, torch.int8], ids=str)
+def any_hardware(request, monkeypatch):
+    if request.param == torch.int8 and not torch.cpu.get_capabilities().get("avx2"):
+        pytest.skip("bytes are multiplied with AVX2")
+    monkeypatch.setattr("ppiscale.features.encoders.loading._fast_type", lambda *_: request.param)
+    return request.param
+
+
 def test_esm2_agrees_with_transformers():
     model, tokenizer = transformers.EsmModel.from_pretrained(ESM), transformers.AutoTokenizer.from_pretrained(ESM)
     proteins = ["M", "MKUXBZOW", random_text(70), random_text(75), random_text(300), random_text(510)]
@@ -88,12 +97,10 @@ def test_esm2_agrees_with_transformers():
     assert cosines(vectors(ESM, proteins), expected).min() > 0.9995
 
 
-@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
-def test_the_arithmetic_of_other_hardware_is_close(monkeypatch, dtype):
-    proteins = [random_text(length) for length in (9, 30)]
-    expected = vectors(ESM, proteins, precision="float32")
-    monkeypatch.setattr("ppiscale.features.encoders.loading._fast_type", lambda *_: dtype)
-    actual = vectors(ESM, proteins)
+def test_the_arithmetic_of_other_hardware_is_close(any_hardware):
+    lengths = (9, 30, 300, 510) if any_hardware == torch.int8 else (9, 30)  # Only bytes go by length.
+    proteins = [random_text(length) for length in lengths]
+    actual, expected = (vectors(ESM, proteins, precision=precision, device="cpu") for precision in ("auto", "float32"))
     assert not np.array_equal(actual, expected)
     assert cosines(actual, expected).min() > 0.9995
 
@@ -101,6 +108,16 @@ def test_the_arithmetic_of_other_hardware_is_close(monkeypatch, dtype):
 def test_a_vector_does_not_depend_on_its_neighbours():
     proteins = [random_text(length) for length in (40, 41, 45, 90, 500)]
     np.testing.assert_allclose(vectors(ESM, proteins)[1], vectors(ESM, proteins[1:2])[0], atol=1e-4)
+
+
+@pytest.mark.parametrize("any_hardware", [torch.int8], indirect=True)
+def test_bytes_are_the_same_when_a_lone_window_could_have_all_threads(any_hardware, request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(2)
+    encoder = open_encoder(ESM, "protein", EmbedSettings(device="cpu"))
+    proteins = [random_text(length) for length in (3, 9, 14, 20, 28, 50, 201, 330)]
+    alone = np.concatenate([encoder.embed([protein], int) for protein in proteins])
+    np.testing.assert_array_equal(alone, encoder.embed(proteins, int))
 
 
 def test_agrees_with_the_published_features(shared_data):

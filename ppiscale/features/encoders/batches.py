@@ -32,6 +32,7 @@ class TokenModel(ABC):
     closing: list[int]  # and after them.
     padding: int
     length_step: int = 1  # If more, a batch holds windows of one padded length, a multiple of this.
+    solitary: bool = False  # If so, each window is a batch, on one thread.
 
     @abstractmethod
     def windows(self, sequence: str) -> list[np.ndarray]:
@@ -54,11 +55,11 @@ def _is_out_of_memory(error: Exception) -> bool:
 
 
 @contextmanager
-def _workers(device: torch.device, batches: int) -> Iterator[ThreadPoolExecutor]:
+def _workers(device: torch.device, batches: int, solitary: bool) -> Iterator[ThreadPoolExecutor]:
     """On a CPU, a batch for each core is faster than all cores on each batch."""
     threads = torch.get_num_threads()
     workers = min(threads, batches, _MOST_WORKERS) if device.type == "cpu" else 1
-    pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(threads // workers,))
+    pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1 if solitary else threads // workers,))
     try:
         yield pool
     finally:
@@ -80,7 +81,7 @@ class Batcher:
         for end in range(1, len(windows)):
             longest = self._padded(windows[start])
             is_shorter = self.model.length_step > 1 and self._padded(windows[end]) < longest
-            if is_shorter or (end + 1 - start) * longest > self.batch_tokens:
+            if self.model.solitary or is_shorter or (end + 1 - start) * longest > self.batch_tokens:
                 yield slice(start, end)
                 start = end
         yield slice(start, len(windows))
@@ -124,7 +125,7 @@ class Batcher:
         sums = np.zeros((len(sequences), self.width))
         windows = [window for _, window in pieces]
         batches = list(self._batches(windows))
-        with _workers(self.device, len(batches)) as pool:
+        with _workers(self.device, len(batches), self.model.solitary) as pool:
             results = pool.map(self._sums_that_fit, [windows[batch] for batch in batches])
             for batch, result in zip(batches, results, strict=True):
                 np.add.at(sums, owners[batch], result)

@@ -3,7 +3,7 @@
 Products are taken in 16 or 8 bits where that is faster, while the residual stream and its norms stay in 32.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -83,10 +83,10 @@ class Esm2(TokenModel):
         weights: Mapping[str, torch.Tensor],
         device: torch.device,
         dtype: torch.dtype,
-        exact_layers: int = 0,
+        exact_layers: Container[int] = (),
         exact_below: int = 0,
     ) -> None:
-        """Beside bytes, the first `exact_layers` stay in float32 for windows of fewer tokens than `exact_below`."""
+        """Beside bytes, the `exact_layers` stay in float32 for windows of fewer tokens than `exact_below`."""
         self._ids = {token: index for index, token in enumerate((folder / "vocab.txt").read_text().split())}
         self.opening, self.closing, self.padding = [self._ids["<cls>"]], [self._ids["<eos>"]], self._ids["<pad>"]
         self._letters_per_token = 1 if "A" in self._ids else 2
@@ -94,6 +94,8 @@ class Esm2(TokenModel):
         fast = _arithmetic(device, dtype)
         exact = _Arithmetic(fast.dtype)
         self._dtype, self.length_step = fast.dtype, fast.length_step
+        # Bytes are rounded around the window's own mean, and would magnify the last bit by which threads change a sum.
+        self.solitary = dtype == torch.int8
         head_width = config["hidden_size"] // self._heads
 
         def affine(name: str, dtype: torch.dtype = self._dtype) -> Affine:
@@ -124,7 +126,9 @@ class Esm2(TokenModel):
             )
 
         self._layers = [layer(index, fast) for index in range(config["num_hidden_layers"])]
-        self._careful_layers = [layer(index, exact) for index in range(exact_layers)] + self._layers[exact_layers:]
+        self._careful_layers = [
+            layer(index, exact) if index in exact_layers else usual for index, usual in enumerate(self._layers)
+        ]
         self._exact_below = exact_below
         self._last_norm = affine("encoder.emb_layer_norm_after", torch.float32)
         table = weights["embeddings.word_embeddings.weight"].to(device, torch.float32)

@@ -67,8 +67,10 @@ def load(family: str, checkpoint: Checkpoint, width: int, settings: EmbedSetting
         if dtype == torch.int8 and settings.precision != "fastest":
             from ppiscale.features.encoders.quantized import LONG
 
-            # For a few short proteins, later layers magnify the first ones' rounding past a cosine of .999.
-            model = Esm2(folder, config, _weights(files), device, dtype, config["num_hidden_layers"] // 3, LONG)
+            # For a few short proteins, later layers magnify the early ones' rounding past a cosine of .999.
+            # The very first sees little but the tokens, and adds a hundredth of that error.
+            early = range(1, config["num_hidden_layers"] // 3)
+            model = Esm2(folder, config, _weights(files), device, dtype, early, LONG)
         elif is_esm2(config):
             model = Esm2(folder, config, _weights(files), device, dtype)
         elif family == "dnabert":
@@ -84,6 +86,4 @@ def load(family: str, checkpoint: Checkpoint, width: int, settings: EmbedSetting
             f"Cannot load the encoder {checkpoint.name}: {type(error).__name__}: {str(error).splitlines()[0]}. "
             "Check that its files are whole and that it fits in memory."
         ) from error
-    if dtype == torch.int8:  # Each window is rounded around its own mean, and so goes alone.
-        return Batcher(model, width, device, 1)
     return Batcher(model, width, device, settings.batch_tokens or (1024 if device.type == "cpu" else 32768))

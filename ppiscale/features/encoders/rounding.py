@@ -49,42 +49,40 @@ def round_rows(values: np.ndarray, centre: np.ndarray, pairs: np.ndarray, scales
 
 @kernel
 def empty_panels(panels: int, blocks: int, block: int) -> Panels:
-    """For the right side, a tile's columns at a time: pairs of signed bytes, and for each block and column what takes
-    the left side's shift back (modulo 2¹⁶) and its scale.
+    """The right side, a tile's columns at a time.
+
+    It has pairs of signed bytes, and for each block and column a scale and what takes the left side's shift back,
+    modulo 2¹⁶.
     """
-    shape = panels, blocks, COLUMNS
-    return (
-        np.empty((panels, blocks, block // 2, COLUMNS), np.uint16),
-        np.empty(shape, np.int16),
-        np.empty(shape, np.float32),
-    )
+    packed, shape = np.empty((panels, blocks, block // 2, COLUMNS), np.uint16), (panels, blocks, COLUMNS)
+    return packed, np.empty(shape, np.int16), np.empty(shape, np.float32)
 
 
 @kernel
-def round_columns(values: np.ndarray, panels: Panels, panel: int, block: int, spare: np.ndarray) -> None:
-    """One block of the right side, from `values` [block, COLUMNS]. It overwrites `spare` [2, COLUMNS]."""
+def round_columns(values: np.ndarray, panels: Panels, panel: int, block: int, scratch: np.ndarray) -> None:
+    """One block of the right side, from `values` [block, COLUMNS]. `scratch` is [2, COLUMNS]."""
     packed, starts, steps = panels
-    measure_columns((values, spare[0], spare[1], len(values)))
+    measure_columns((values, scratch[0], scratch[1], len(values)))
     for column in range(COLUMNS):
-        scale = _scale(spare[0, column], spare[1, column], len(values))
-        spare[0, column] = np.float32(1) / scale
+        scale = _scale(scratch[0, column], scratch[1, column], len(values))
+        scratch[0, column] = np.float32(1) / scale
         steps[panel, block, column] = scale / np.float32(2**16)  # as a tile widens its sums
-    pack_block((values, spare, packed[panel, block], starts[panel, block], len(values) // 2))
+    pack_block((values, scratch, packed[panel, block], starts[panel, block], len(values) // 2))
 
 
 @kernel
 def pack_columns(values: np.ndarray, block: int) -> Panels:
     """The whole right side, from its transpose [columns, width]."""
-    blocks = values.shape[1] // block
-    panels = empty_panels(-(-len(values) // COLUMNS), blocks, block)
-    turned, spare = np.zeros((block, COLUMNS), np.float32), np.empty((2, COLUMNS), np.float32)
+    cut = values.reshape(len(values), -1, block)
+    panels = empty_panels(-(-len(values) // COLUMNS), cut.shape[1], block)
+    turned, scratch = np.zeros((block, COLUMNS), np.float32), np.empty((2, COLUMNS), np.float32)
     for panel in range(len(panels[0])):
-        for index in range(blocks):
-            for column in range(min(COLUMNS, len(values) - panel * COLUMNS)):
-                own = values[panel * COLUMNS + column, index * block :]
-                for at in range(block):
-                    turned[at, column] = own[at]
-            round_columns(turned, panels, panel, index, spare)
+        own = cut[panel * COLUMNS :][:COLUMNS]
+        for index in range(cut.shape[1]):
+            for at in range(block):
+                for column in range(len(own)):
+                    turned[at, column] = own[column, index, at]
+            round_columns(turned, panels, panel, index, scratch)
     return panels
 
 
