@@ -59,7 +59,8 @@ def _workers(device: torch.device, batches: int, solitary: bool) -> Iterator[Thr
     """On a CPU, a batch for each core is faster than all cores on each batch."""
     threads = torch.get_num_threads()
     workers = min(threads, batches, _MOST_WORKERS) if device.type == "cpu" else 1
-    pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1 if solitary else threads // workers,))
+    each = 1 if solitary else threads // workers
+    pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(each,))
     try:
         yield pool
     finally:
