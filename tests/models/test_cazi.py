@@ -12,7 +12,7 @@ from scipy import sparse
 from ppiscale.data.network import Rows, pair_keys
 from ppiscale.errors import InputError
 from ppiscale.evaluation.metrics import Curve
-from ppiscale.models.cazi import per_layer
+from ppiscale.models.cazi import layers, narrow, per_layer
 from ppiscale.models.cazi import sparse as passing
 from ppiscale.models.cazi.graph import MessageGraph
 from ppiscale.models.cazi.head import PairHead, Shape
@@ -20,6 +20,7 @@ from ppiscale.models.cazi.layers import GraphTransformer, NodeAttention
 from ppiscale.models.cazi.memory import Load, Plan
 from ppiscale.models.cazi.model import Cazi
 from ppiscale.models.cazi.objectives import Teaching
+from ppiscale.models.cazi.teacher import cosine_gap
 from ppiscale.models.dropout import dropout
 from ppiscale.models.experts import Experts
 from ppiscale.settings.cazi import CaziSettings
@@ -55,7 +56,8 @@ def graph_of(problem):
 @pytest.mark.parametrize("compiled", [True, False], ids=["kernels", "gathers, as on a GPU"])
 @pytest.mark.parametrize(("width", "head_width", "heads", "depth"), [(24, 8, 4, 3), (6, 64, 3, 2)])
 def test_fused_convolutions_equal_pyg(problem, monkeypatch, compiled, width, head_width, heads, depth):
-    monkeypatch.setattr(passing, "_compiled_for", lambda values: compiled)
+    for module in (passing, layers):
+        monkeypatch.setattr(module, "compiled_for", lambda values: compiled)
     graph, fused = graph_of(problem), GraphTransformer(3, width, head_width, heads, depth)
     stock, nodes = StockTransformer(fused), torch.randn(len(graph.entity), width, requires_grad=True)
     pull = torch.randn_like(nodes)
@@ -69,6 +71,26 @@ def test_fused_convolutions_equal_pyg(problem, monkeypatch, compiled, width, hea
     torch.testing.assert_close(by_nodes, expected[0], atol=1e-3, rtol=1e-3)
     torch.testing.assert_close(by_weight[1].T, torch.cat(expected[1:5]), atol=1e-3, rtol=1e-3)
     torch.testing.assert_close(by_bias[1], torch.cat(expected[5:]), atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize(("inputs", "outputs"), [(8, 8), (24, 128), (32, 312), (40, 56)])
+def test_narrow_products_equal_pytorchs(inputs, outputs):
+    sizes = [1, 0, 3, 64, 257, 611]
+    linear, nodes = per_layer.PerLayerLinear(len(sizes), inputs, outputs), torch.randn(sum(sizes), inputs)
+    given, pieces = (nodes.requires_grad_(), linear.weight, linear.bias), narrow.pieces_of(sizes)
+    expected = linear(nodes, sizes)
+    actual, pull, gradients = torch.empty_like(expected), torch.randn_like(expected), [*map(torch.zeros_like, given)]
+    narrow.forward(pieces, *passing.as_arrays(*given, actual))
+    narrow.backward(pieces, *passing.as_arrays(nodes, linear.weight.mT.contiguous(), pull, *gradients))
+    torch.testing.assert_close(actual, expected)
+    torch.testing.assert_close(gradients, torch.autograd.grad(expected, given, pull), atol=2e-4, rtol=1e-4)
+
+
+def test_cosine_gap_equals_pytorchs():
+    one, other, common = torch.randn(3, 9, 24)
+    one[0] = other[0] = other[1] = common[2] = 0  # as for an entity without edges
+    cosine = torch.nn.functional.cosine_similarity
+    torch.testing.assert_close(cosine_gap(one, other, common), cosine(one, common) - cosine(other, common))
 
 
 def test_a_large_convolution_equals_the_fused_one_and_reads_its_old_checkpoint(problem, monkeypatch, tmp_path):
@@ -184,9 +206,9 @@ def test_bf16_products_give_nearly_the_same_step(problem):
     np.testing.assert_allclose(*losses, rtol=0.02)
 
 
-@pytest.mark.parametrize(("preset", "layers", "billions"), [("paper-2b", 3, 2.06), ("paper-6b", 12, 6.05)])
-def test_presets_have_the_papers_sizes(preset, layers, billions):
-    shape, load = Shape("multiplex", layers, False, 256), Load(0, 0, 0, 0, 0, 0)
+@pytest.mark.parametrize(("preset", "count", "billions"), [("paper-2b", 3, 2.06), ("paper-6b", 12, 6.05)])
+def test_presets_have_the_papers_sizes(preset, count, billions):
+    shape, load = Shape("multiplex", count, False, 256), Load(0, 0, 0, 0, 0, 0)
     assert sum(Plan(CaziSettings(preset=preset), shape, load, EngineSettings(), 1, False).sizes) / 1e9 == pytest.approx(
         billions, abs=0.02
     )

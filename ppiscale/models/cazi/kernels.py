@@ -15,7 +15,7 @@ from numpy import ndarray
 from ppiscale.models.cazi.lanes import add, dot
 
 # Rows are dealt out in small blocks in turn, so that a run of hubs does not fall to one thread.
-BLOCK, HANDS = 32, 64
+BLOCK, HANDS = 8, 32
 _compiled: Any = njit(parallel=True, cache=True, fastmath={"reassoc", "contract", "arcp"}, error_model="numpy")
 
 

@@ -7,9 +7,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
+from ppiscale.models.cazi import narrow
+from ppiscale.models.cazi.convolution import NarrowConvolution, Room
 from ppiscale.models.cazi.graph import MessageGraph
 from ppiscale.models.cazi.per_layer import PerLayerLinear, per_layer_linear
-from ppiscale.models.cazi.sparse import softmax
+from ppiscale.models.cazi.sparse import compiled_for, softmax
 
 
 class FusedTransformerConv(nn.Module):
@@ -22,6 +24,7 @@ class FusedTransformerConv(nn.Module):
         self.heads, self.head_width, self.concat = heads, head_width, concat
         outputs = heads * head_width if concat else head_width
         self.project = per_layer_linear(layers, inputs, 3 * heads * head_width + outputs)
+        self._room, self._is_narrow = Room(), narrow.fits(inputs, 3 * heads * head_width + outputs)
 
     def forward(self, inputs: list[Tensor], graph: MessageGraph) -> list[Tensor]:
         if self.recompute and torch.is_grad_enabled():
@@ -29,8 +32,11 @@ class FusedTransformerConv(nn.Module):
         return self._convolve(inputs, graph)
 
     def _convolve(self, inputs: list[Tensor], graph: MessageGraph) -> list[Tensor]:
-        packed = self.project.each(inputs, graph.layer_sizes)
-        return [graph.within.attend(each, self.heads, self.head_width, self.concat) for each in packed]
+        project, shape = self.project, (self.heads, self.head_width, self.concat)
+        if self._is_narrow and compiled_for(inputs[0]) and isinstance(project, PerLayerLinear) and not project.divided:
+            given = project.weight, project.bias, graph, shape, self._room
+            return [NarrowConvolution.apply(nodes.contiguous(), *given) for nodes in inputs]
+        return [graph.within.attend(each, *shape) for each in project.each(inputs, graph.layer_sizes)]
 
 
 class GraphTransformer(nn.Module):

@@ -35,13 +35,13 @@ class Edges(Data):
 
     def dot(self, left: Tensor, right: Tensor) -> Tensor:
         """[edges]: the receiver's row of `left` times the sender's row of `right`, both [nodes, width]."""
-        if _compiled_for(left):
+        if compiled_for(left):
             return _Dot.apply(self, left.contiguous(), right.contiguous())
         return (left[self.rows] * right[self.columns]).sum(-1)
 
     def spread(self, weights: Tensor, values: Tensor) -> Tensor:
         """[nodes, width]: each node's sum of its senders' `values`, by `weights` [edges]."""
-        if _compiled_for(values):
+        if compiled_for(values):
             return _Spread.apply(self, weights.contiguous(), values.contiguous())
         return self.total(weights.to(values.dtype)[:, None] * values[self.columns])
 
@@ -50,7 +50,7 @@ class Edges(Data):
 
         A row of `packed` is a node's queries, keys and values, `heads * width` each, and then its skip connection.
         """
-        if _compiled_for(packed):
+        if compiled_for(packed):
             return _Attention.apply(self, packed.contiguous(), heads, width, concat)
         if packed.is_cuda and heads * width >= WIDE:
             return WideAttention.apply(self, packed.contiguous(), heads, width, concat)
@@ -68,12 +68,12 @@ class Edges(Data):
 
     def _dot_rows(self, left: Tensor, right: Tensor) -> Tensor:
         out = left.new_empty(len(self.rows))
-        kernels.edge_dot(*_arrays(self.starts, self.columns, left, right, out))
+        kernels.edge_dot(*as_arrays(self.starts, self.columns, left, right, out))
         return out
 
     def _sum_rows(self, weights: Tensor, values: Tensor) -> Tensor:
         out = torch.empty_like(values)
-        kernels.weighted_sum(*_arrays(self.starts, self.columns, weights.contiguous(), values, out))
+        kernels.weighted_sum(*as_arrays(self.starts, self.columns, weights.contiguous(), values, out))
         return out
 
 
@@ -92,7 +92,7 @@ def _share_threads() -> None:
     torch.set_num_threads(threads)
 
 
-def _compiled_for(values: Tensor) -> bool:
+def compiled_for(values: Tensor) -> bool:
     return values.is_cpu and values.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
 
 
@@ -101,7 +101,7 @@ def _unpacked(packed: Tensor, heads: int, width: int) -> tuple[Tensor, ...]:
     return packed[:, : 3 * heads * width].unflatten(1, (3, heads, width)).unbind(1)
 
 
-def _arrays(*tensors: Tensor) -> list[np.ndarray]:
+def as_arrays(*tensors: Tensor) -> list[np.ndarray]:
     return [tensor.detach().numpy() for tensor in tensors]
 
 
@@ -138,7 +138,7 @@ class _Attention(torch.autograd.Function):
         ctx.edges, ctx.kernels = edges, kernels.attention(heads, width, concat)
         weights = packed.new_empty(len(edges.rows), heads)
         out = packed.new_empty(len(packed), packed.shape[1] - 3 * heads * width)
-        ctx.kernels.forward(*_arrays(edges.starts, edges.columns, packed, weights, out))
+        ctx.kernels.forward(*as_arrays(edges.starts, edges.columns, packed, weights, out))
         ctx.save_for_backward(packed, weights)
         return out
 
@@ -147,7 +147,7 @@ class _Attention(torch.autograd.Function):
         edges, (packed, weights) = ctx.edges, ctx.saved_tensors
         by_score, by_packed = torch.empty_like(weights), torch.empty_like(packed)
         given = edges.starts, edges.columns, edges.reverse, packed, weights, by_out.contiguous()
-        ctx.kernels.backward(*_arrays(*given, by_score, by_packed))
+        ctx.kernels.backward(*as_arrays(*given, by_score, by_packed))
         return None, by_packed, None, None, None
 
 

@@ -18,6 +18,13 @@ class Encoded(NamedTuple):
     contrastive_loss: Tensor  # the weighted discriminator and consensus losses; 0 outside training
 
 
+def cosine_gap(one: Tensor, other: Tensor, common: Tensor) -> Tensor:
+    """[rows]: `one`'s cosine to `common` less `other`'s. It divides sums, where `F.cosine_similarity` divides rows."""
+    one, other, common = one.float(), other.float(), common.float()
+    lengths = [(each * each).sum(1).clamp_min(1e-16).sqrt() for each in (one, other, common)]
+    return ((one * common).sum(1) / lengths[0] - (other * common).sum(1) / lengths[1]) / lengths[2]
+
+
 class Teacher(nn.Module):
     def __init__(self, cazi: CaziSettings, layers: int, code_width: int, profile_width: int) -> None:
         super().__init__()
@@ -60,6 +67,6 @@ class Teacher(nn.Module):
             if cazi.discriminator_weight:
                 loss = loss + cazi.discriminator_weight * self.discriminator(nodes, corrupted, graph)
             negative, _ = self.layer_attention(torch.empty_like(corrupted).index_copy(0, dealt, corrupted), graph)
-            apart = 1 - F.cosine_similarity(pooled, consensus) + F.cosine_similarity(negative, consensus)
+            apart = 1 + cosine_gap(negative, pooled, consensus)
             loss = loss + cazi.consensus_weight * apart.mean()
         return Encoded(self.to_latent(torch.cat([consensus, F.silu(own)], dim=1)), attention, loss)
