@@ -10,12 +10,16 @@ from scipy import sparse
 
 from ppiscale.data.network import Rows, pair_keys
 from ppiscale.errors import InputError
-from ppiscale.models.auto import kernel, loops
-from ppiscale.models.auto.evidence import Codes
-from ppiscale.models.auto.guests import _mix, _with_negatives
+from ppiscale.models.auto import kernel, loops, votes
+from ppiscale.models.auto.combiner import Combiner
+from ppiscale.models.auto.evidence import Codes, Inputs
+from ppiscale.models.auto.guests import _with_negatives
 from ppiscale.models.auto.inner import WAYS, inner_splits
+from ppiscale.models.auto.lessons import lessons
+from ppiscale.models.auto.logistic import logistic
 from ppiscale.models.auto.model import Auto
 from ppiscale.models.auto.plan import Plan
+from ppiscale.models.auto.profiles import fit_evidence
 from ppiscale.models.linear import KernelRidge, SequenceCode
 from ppiscale.settings.auto import AutoSettings
 from ppiscale.settings.training import TrainSettings
@@ -140,11 +144,43 @@ def test_arrays_that_point_nowhere_are_refused(fitted, array):
         Auto(model.settings).load(model.state | {name: model.state[name] + 10_000})
 
 
+def test_a_vote_is_averaged_in_exactly():
+    normal, shares = np.random.default_rng(0).standard_normal, np.array([0.4, 0, 0.1, 1])
+    shapes = (4, 5, 8), (4, 3, 8), (4, 2, 8), (8, 6), 6, 6, 1
+    combiner = Combiner(*(normal(shape, np.float32) for shape in shapes))
+    on_shared, on_layer, biases = normal(5), normal(3), normal(2)
+    both = votes.averaged(combiner, shares, on_shared, on_layer, biases)
+    for group, share in enumerate(shares):
+        inputs = Inputs(np.full(50, group), normal((50, 5), np.float32), normal((50, 2, 3), np.float32))
+        vote = (inputs.shared @ on_shared)[:, None] + inputs.by_layer @ on_layer + biases
+        np.testing.assert_allclose(both(inputs), (1 - share) * combiner(inputs) + share * vote, atol=1e-4)
+
+
+def test_the_kernel_votes_on_layers_and_the_dot_products_on_a_link_of_new_ends(monkeypatch):
+    monkeypatch.setattr(votes, "LEAST_ROWS", 1)
+    problem = problem_of(*small())
+    view, rows = problem.view(), problem.split.val + problem.split.test
+    evidence = fit_evidence(view, Codes.of(SequenceCode.fit(view.features, 16), view.features), Plan(1, False, True))
+    for stage, taught in lessons(evidence, rows, np.ones(len(rows), np.float32), view.task).items():
+        (group, shared, by_layer), outputs = taught.inputs, taught.truth.shape[1]
+        shapes = (4, shared.shape[1], 1), (4, by_layer.shape[2], 1), (4, outputs, 1), (1, 1), 1, 1, 1
+        silent = Combiner(*(np.zeros(shape, np.float32) for shape in shapes))
+        voting = votes.with_vote(silent, stage, taught, evidence)
+        said = [voting(Inputs(*(each[group == own] for each in taught.inputs))) for own in (0, 3)]
+        if stage == "link":
+            assert said[0][taught.truth[group == 0]].mean() > said[0][~taught.truth[group == 0]].mean()
+            assert not said[1].any()
+        else:
+            regressed = by_layer[group == 3, 0, evidence.kinds**2]
+            assert np.corrcoef(said[1][:, 0], regressed)[0, 1] > 0.999
+
+
 def test_another_model_gets_the_weight_that_it_earns():
     rng = np.random.default_rng(0)
     signal, noise = rng.standard_normal((2, 20_000, 2, 2))
     truth = rng.random((20_000, 2)) < 1 / (1 + np.exp(-(signal @ [1, 0.5] + [0, 1])))
-    weights, biases = _mix(np.dstack([signal, noise[..., :1], -signal[..., :1]]), truth, np.ones(20_000))
+    scores = np.dstack([signal, noise[..., :1], -signal[..., :1]])
+    weights, biases = logistic(scores, truth, np.ones(20_000), np.eye(4)[0])
     np.testing.assert_allclose([*weights, *biases], [1, 0.5, 0, 0, 0, 1], atol=0.05)
 
 

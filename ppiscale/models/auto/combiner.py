@@ -38,6 +38,7 @@ class Combiner:
         return np.asarray((narrower @ self.last + self.last_bias).reshape(-1, outputs))
 
     def finish(self, hidden: "Tensor") -> "Tensor":
-        """With torch: [..., rows] from the first layer's sums, [..., hidden, rows], which it overwrites."""
-        narrower = (self.second.T @ hidden.relu_()).add_(self.second_bias[:, None]).relu_()
-        return (self.last[None] @ narrower)[..., 0, :] + self.last_bias
+        """With torch: [batch, rows] from the first layer's sums, [batch, hidden, rows], which it overwrites."""
+        second, last = (each.expand(len(hidden), -1, -1) for each in (self.second.T, self.last[None]))
+        narrower = second.bmm(hidden.relu_()).add_(self.second_bias[:, None]).relu_()
+        return last.bmm(narrower)[:, 0] + self.last_bias

@@ -22,22 +22,28 @@ EVENING = 0.75  # a group counts by this power of its rows, so that small ones a
 
 
 class Standardized(Data):
+    """Rows group by group."""
+
     shared: Tensor
     by_layer: Tensor
     truth: Tensor  # float32 [rows, outputs]
     weights: Tensor  # [rows]
-    order: Tensor  # int64 [rows], group by group
     sizes: Tensor  # int64 [groups]
 
     def __init__(self, lessons: Lessons, moments: list[tuple[np.ndarray, np.ndarray]]) -> None:
-        shared, by_layer = (
-            (each - mean) / spread for each, (mean, spread) in zip(lessons.inputs[1:], moments, strict=True)
+        order = np.argsort(lessons.inputs.group, kind="stable")
+        shared, by_layer, truth, weights = (
+            each[order].astype(np.float32, copy=False) for each in (*lessons.inputs[1:], lessons.truth, lessons.weights)
         )
-        order, truth = np.argsort(lessons.inputs.group, kind="stable"), lessons.truth.astype(np.float32)
+        for values, (mean, spread) in zip((shared, by_layer), moments, strict=True):
+            values -= mean
+            values /= spread
         sizes = np.bincount(lessons.inputs.group, minlength=GROUPS)
-        super().__init__(
-            shared=shared, by_layer=by_layer, truth=truth, weights=lessons.weights, order=order, sizes=sizes
-        )
+        super().__init__(shared=shared, by_layer=by_layer, truth=truth, weights=weights, sizes=sizes)
+
+    @property
+    def arrays(self) -> tuple[Tensor, ...]:
+        return self.shared, self.by_layer, self.truth, self.weights
 
 
 class Combining(Objective):
@@ -50,7 +56,7 @@ class Combining(Objective):
     def __init__(self, stage: str, train: Lessons, val: Lessons, steps: int) -> None:
         super().__init__()
         self.schedule = Schedule(steps, RATE, 0, -(-steps // VALIDATIONS), VALIDATIONS)
-        self.moments = [_moments(each) for each in train.inputs[1:]]
+        self.moments = [moments(each) for each in train.inputs[1:]]
         self.train_rows, self.val_rows = Standardized(train, self.moments), Standardized(val, self.moments)
         outputs = train.truth.shape[1]
         self.batch = max(CELLS[stage] // outputs, 16)
@@ -66,19 +72,24 @@ class Combining(Objective):
         """As many rows of each group, so that all first layers are one batched product."""
         rows = self.train_rows
         places = rows.sizes.cumsum(0) - rows.sizes + torch.rand(self.batch, 1, device=rows.sizes.device) * rows.sizes
-        drawn = rows.order[places.long().clamp(max=len(rows.order) - 1)][share]  # [batch, groups]
-        noisy = (shared_dropout(each[drawn], DROPOUT, self.batch, share) for each in (rows.shared, rows.by_layer))
-        losses = _losses(_logits(self._combiner(), slice(None), *noisy), rows, drawn)
+        drawn = places.long().clamp(max=len(rows.truth) - 1)[share]  # [batch, groups]
+        *inputs, truth, weights = (
+            each.index_select(0, drawn.ravel()).unflatten(0, drawn.shape) for each in rows.arrays
+        )
+        noisy = (shared_dropout(each, DROPOUT, self.batch, share) for each in inputs)
+        losses = _losses(_logits(self._combiner(), slice(None), *noisy), truth, weights)
         penalty = PENALTIES[0] * (PENALTIES[1] / PENALTIES[0]) ** (step / self.schedule.steps)
-        size = sum(each.square().sum() for each in (self.common, self.apart, self.second, self.last))
+        penalized = torch.cat([each.ravel() for each in (self.common, self.apart, self.second, self.last)])
+        size = (penalized * penalized).sum()
         return shared_mean(losses * F.normalize(rows.sizes**EVENING, p=1, dim=0), self.batch, share) + penalty * size
 
     def validation_loss(self) -> Tensor:
         """At each group's best temperature, which calibration will find."""
         rows, combiner, total = self.val_rows, self._combiner(), torch.zeros((), device=self.common.device)
-        for group, members in enumerate(rows.order[:, None].split(rows.sizes.tolist())):
-            logits = _logits(combiner, slice(group, group + 1), rows.shared[members], rows.by_layer[members])
-            total += torch.stack([_losses(logits * 1.5 * scale, rows, members).sum() for scale in SCALES[6:]]).min()
+        by_group = zip(*(each[:, None].split(rows.sizes.tolist()) for each in rows.arrays), strict=True)
+        for group, (shared, by_layer, truth, weights) in enumerate(by_group):
+            logits = _logits(combiner, slice(group, group + 1), shared, by_layer).contiguous()
+            total += torch.stack([_losses(logits * (1.5 * scale), truth, weights).sum() for scale in SCALES[6:]]).min()
         return total / len(rows.truth)
 
     @torch.no_grad()
@@ -95,7 +106,7 @@ class Combining(Objective):
         return Combiner(shared, by_layer, bias, self.second, self.second_bias, self.last, self.last_bias)
 
 
-def _moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each column's mean and spread. One that never varies gets a spread so large that it is never read."""
     sample = values[:: len(values) // 20_000 + 1].astype(np.float64)
     mean, spread = (each(sample, axis=tuple(range(values.ndim - 1))) for each in (np.mean, np.std))
@@ -104,12 +115,13 @@ def _moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _logits(combiner: Combiner, groups: slice, shared: Tensor, by_layer: Tensor) -> Tensor:
     """[rows, groups, outputs], from [rows, groups, columns] and [rows, groups, outputs, columns]."""
-    hidden = torch.einsum("rgc,gch->rgh", shared, combiner.shared[groups])[:, :, None] + combiner.bias[groups]
-    hidden = hidden + torch.einsum("rgoc,gch->rgoh", by_layer, combiner.by_layer[groups])
-    return combiner.finish(hidden.flatten(0, 2).T.contiguous()).view(hidden.shape[:3]).float()
+    rows, count, outputs, columns = by_layer.shape
+    hidden = (combiner.shared[groups].mT @ shared.permute(1, 2, 0))[:, :, None] + combiner.bias[groups].mT[..., None]
+    if columns:  # with the rows last, as sums over a short axis are slow
+        own = combiner.by_layer[groups].mT @ by_layer.permute(1, 2, 0, 3).flatten(1, 2).mT
+        hidden = hidden + own.view(hidden.shape)
+    return combiner.finish(hidden.flatten(2)).view(count, outputs, rows).permute(2, 0, 1).float()
 
 
-def _losses(logits: Tensor, rows: Standardized, chosen: Tensor) -> Tensor:
-    return (
-        F.binary_cross_entropy_with_logits(logits, rows.truth[chosen], reduction="none").mean(2) * rows.weights[chosen]
-    )
+def _losses(logits: Tensor, truth: Tensor, weights: Tensor) -> Tensor:
+    return F.binary_cross_entropy_with_logits(logits, truth, reduction="none").mean(2) * weights

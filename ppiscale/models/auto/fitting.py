@@ -13,6 +13,7 @@ from ppiscale.models.auto.lessons import Lessons, lessons
 from ppiscale.models.auto.plan import Plan
 from ppiscale.models.auto.profiles import fit_evidence
 from ppiscale.models.auto.scorer import Scorer
+from ppiscale.models.auto.votes import with_vote
 from ppiscale.models.linear import SequenceCode
 from ppiscale.models.protocol import State, Trainer, TrainingView
 from ppiscale.models.weights import named, seeded
@@ -36,10 +37,11 @@ def fit(view: TrainingView, settings: TrainSettings, trainer: Trainer) -> State:
     state = named("code", vars(code)) | named("evidence", evidence.save())
     val = view.val[np.random.default_rng(view.seed).permutation(len(view.val))[:MOST_VALIDATION]]
     for stage, stopping in lessons(evidence, val, np.ones(len(val), np.float32), view.task).items():
+        taught = Lessons.joined([each.pop(stage) for each in rounds])
         with seeded(view.seed):
-            combining = Combining(stage, Lessons.joined([each.pop(stage) for each in rounds]), stopping, steps)
+            combining = Combining(stage, taught, stopping, steps)
         trainer(stage, combining)
-        combiners[stage] = combining.learned()
+        combiners[stage] = with_vote(combining.learned(), stage, taught, evidence)
         state |= named(stage, vars(combiners[stage]))
 
     if auto.also:  # on further splits: on their own, the combiners would look better than they are

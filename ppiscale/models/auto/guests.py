@@ -10,13 +10,13 @@ from ppiscale.data.network import Rows, pair_keys
 from ppiscale.errors import InputError
 from ppiscale.features.entities import EntityFeatures
 from ppiscale.models.auto.inner import Inner
+from ppiscale.models.auto.logistic import logistic
 from ppiscale.models.catalog import model_class
 from ppiscale.models.protocol import Model, State, Trainer, TrainingView, targets
 from ppiscale.models.weights import named, part_of
 from ppiscale.settings.training import TrainSettings
 
 LEAST_WEIGHT = 0.1  # in some group of pairs; a model with less is not worth its time in scoring
-PRIOR_STRENGTH = 20.0  # towards the evidence alone, for a group with few rows
 
 Score = Callable[[np.ndarray], np.ndarray]
 
@@ -53,7 +53,8 @@ class Guests:
 
         def mixed(columns: np.ndarray) -> list[np.ndarray]:
             groups = (np.concatenate(seen) == ends for ends in range(3))
-            mixes = [_mix(rows[0][group][..., columns], rows[1][group], rows[2][group]) for group in groups]
+            alone = np.eye(len(columns))[0]  # a group with few rows keeps to the evidence
+            mixes = [logistic(rows[0][group][..., columns], rows[1][group], rows[2][group], alone) for group in groups]
             return [np.stack(each) for each in zip(*mixes, strict=True)]
 
         kept = 1 + np.flatnonzero(mixed(np.arange(1 + len(names)))[0][:, 1:].max(axis=0) >= LEAST_WEIGHT)
@@ -101,21 +102,3 @@ def _with_negatives(inner: Inner, outer: TrainingView) -> TrainingView:
     negatives: Rows = outer.train[~outer.train.interacts]
     train = inner.view.train.edges + negatives[usable(negatives.pairs)]
     return replace(inner.view, train=train, spare=outer.spare[usable(outer.spare)])
-
-
-def _mix(scores: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Logistic regression on `scores` [rows, outputs, models]: weights that are not negative, and a bias an output."""
-    from scipy.optimize import minimize
-    from scipy.special import expit
-
-    _, outputs, models = scores.shape
-    prior = np.eye(models + outputs)[0]
-
-    def loss_and_gradient(point: np.ndarray) -> tuple[float, np.ndarray]:
-        logits, away = scores @ point[:models] + point[models:], point - prior
-        error = (expit(logits) - truth) * weights[:, None]
-        loss = weights @ (np.logaddexp(0, logits) - logits * truth).sum(axis=1) + PRIOR_STRENGTH / 2 * away @ away
-        return loss, np.append(np.tensordot(error, scores), error.sum(axis=0)) + PRIOR_STRENGTH * away
-
-    best = minimize(loss_and_gradient, prior, jac=True, bounds=[(0, None)] * models + [(None, None)] * outputs).x
-    return best[:models], best[models:]
