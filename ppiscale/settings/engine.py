@@ -21,7 +21,9 @@ class EngineSettings(Settings):
     )
     cores: int = Field(1, ge=1, description="Cores for each worker on a cluster. A private Ray shares out all.")
     restarts: int = Field(3, ge=0, description="How often Ray restarts the workers after one of them or a node dies.")
-    checkpoint_seconds: float = Field(30, ge=0, description="Least time between two checkpoints.")
+    checkpoint_seconds: float = Field(
+        30, ge=0, description="Least time between two checkpoints; unless 0, also ten times what the last one took."
+    )
 
     @model_validator(mode="after")
     def _weights_leave_only_in_parts(self) -> Self:

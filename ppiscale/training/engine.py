@@ -68,8 +68,11 @@ class Engine:
         """Every worker's result of `work`. An `InputError` of one is raised in all."""
         return [work()]
 
-    def weights(self) -> Pieces:
-        return {name: self._read(name, "weight").to("cpu", copy=True) for name in self.spans}
+    def copy_weights(self, into: Pieces) -> None:
+        """To the host, over the last copy: touching new memory takes several times as long as the transfer."""
+        for name in self.spans:
+            piece = self._read(name, "weight")
+            into[name] = into[name].copy_(piece) if name in into else piece.to("cpu", copy=True)
 
     def state(self) -> dict[str, Pieces]:
         """Valid until the next step."""

@@ -19,6 +19,7 @@ from ppiscale.training.engine import Engine
 log = logging.getLogger(__name__)
 
 WARM_UP = 0.1  # share of the steps
+WORK_PER_SAVE = 10  # seconds of training between checkpoints, for each second that one takes
 
 
 @dataclass
@@ -52,7 +53,7 @@ class Loop:
     def _train(
         self, stage: str, schedule: Schedule, engine: Engine, progress: Progress, best: Pieces, path: Path | None
     ) -> None:
-        saved_at, progress.planned = time.monotonic(), (self.stops or {}).get(stage, schedule.steps)
+        next_save, progress.planned = self._next_save(0), (self.stops or {}).get(stage, schedule.steps)
         bar = engine.progress_bar(stage, progress.planned - progress.step)
         while not progress.done:
             engine.seed(int(np.random.SeedSequence([self.seed, progress.step]).generate_state(1)[0]))
@@ -64,15 +65,20 @@ class Loop:
                 continue
             validation = engine.validation_loss() if self.stops is None else None
             if progress.record(engine.mean(loss), validation, schedule.patience):
-                best.clear()  # first, so that there are never two copies
-                best |= engine.weights()
-            due = engine.mean(float(time.monotonic() - saved_at >= self.settings.checkpoint_seconds)) > 0
+                engine.copy_weights(best)
+            due = engine.mean(float(time.monotonic() >= next_save)) > 0
             if path and (due or progress.done):
+                started = time.monotonic()
                 _save(engine, path, progress, best)
-                saved_at = time.monotonic()
+                next_save = self._next_save(time.monotonic() - started)
             if self.watch:
                 self.watch(stage, progress)
         bar.close()
+
+    def _next_save(self, last_took: float) -> float:
+        """Billions of weights take longer to save than `checkpoint_seconds`, and a GPU would mostly wait."""
+        least = self.settings.checkpoint_seconds
+        return time.monotonic() + (least and max(least, WORK_PER_SAVE * last_took))
 
 
 def _resume(engine: Engine, path: Path) -> Checkpoint | None:

@@ -1,5 +1,6 @@
 import json
 from dataclasses import asdict
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -51,6 +52,15 @@ def test_a_resumed_stage_repeats_the_uninterrupted_one(tmp_path):
     assert whole.weight.item() == resumed.weight.item() == finished.weight.item()
     assert 14 not in resumed.taken
     assert not finished.taken
+
+
+def test_slow_checkpoints_are_rarer(tmp_path, monkeypatch):
+    walk, saved = Walk(), []
+    clock = SimpleNamespace(monotonic=lambda: len(walk.taken) + 6 * len(saved))  # a step takes 1 s, and a save 6
+    monkeypatch.setattr("ppiscale.training.loop.time", clock)
+    monkeypatch.setattr("ppiscale.training.loop._save", lambda *_: saved.append(len(walk.taken)))
+    Loop(EngineSettings(), 0, tmp_path, stops={"walk": 200})("walk", walk)
+    assert saved == [30, 90, 150, 200]
 
 
 def test_a_refit_takes_the_given_steps_and_never_validates():
