@@ -4,8 +4,8 @@
 # Versions come from PIP_CONSTRAINT, and Debian keeps only one of each package.
 # hadolint global ignore=DL3008,DL3013
 
-FROM python:3.11-slim-bookworm AS base
-# Triton compiles its launchers on first use, and KubeRay probes a pod with wget.
+FROM python:3.14-slim-trixie AS base
+# Edlib is built from source, Triton compiles its launchers on first use, and KubeRay probes a pod with wget.
 RUN apt-get update && apt-get install -y --no-install-recommends g++ libgomp1 wget && rm -rf /var/lib/apt/lists/*
 # With USER and HOME set, the image also runs under the id of whoever owns a mounted folder.
 ENV DS_BUILD_OPS=0 PIP_NO_CACHE_DIR=1 PIP_CONSTRAINT=/opt/ppiscale/constraints.txt USER=ppiscale HOME=/tmp \
