@@ -15,6 +15,7 @@ from ppiscale.files import sha256
 
 _WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")  # In order of preference.
 _SMALL_FILES = ("*.json", "vocab.txt", "merges.txt", "spiece.model")
+_LONGEST_WAIT = 24 * 3600  # seconds
 
 
 class _SlowOnly(tqdm):  # type: ignore[type-arg]
@@ -69,6 +70,11 @@ class Checkpoint:
 
     @contextmanager
     def _downloading(self) -> Iterator[None]:
+        from huggingface_hub import constants
+
+        # Users of a mirror may set years, to mean no limit. That overflows the selector with which httpcore2 connects.
+        constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
+        constants.HF_HUB_DOWNLOAD_TIMEOUT = min(constants.HF_HUB_DOWNLOAD_TIMEOUT, _LONGEST_WAIT)
         try:
             yield
         except (OSError, ValueError) as error:
