@@ -33,8 +33,8 @@ class EntityFeatures:
         return len(self.kinds)
 
     def __getitem__(self, chosen: np.ndarray | slice) -> "EntityFeatures":
-        raw = (None if each is None else each[chosen] for each in (self.residues, self.coordinates))
-        return EntityFeatures(self.spaces, self.kinds[chosen], self.vectors[chosen], *raw)
+        residues, coordinates = (None if each is None else each[chosen] for each in (self.residues, self.coordinates))
+        return EntityFeatures(self.spaces, self.kinds[chosen], self.vectors[chosen], residues, coordinates)
 
     def __add__(self, other: "EntityFeatures") -> "EntityFeatures":
         def raw(own: np.ndarray | None, others: np.ndarray | None) -> np.ndarray | None:

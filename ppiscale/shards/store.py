@@ -55,7 +55,8 @@ class Store:
         return Store, (self.shards, self._encode)
 
     def features(self, entities: np.ndarray) -> EntityFeatures:
-        return EntityFeatures(self.shards.about.spaces, *self._table(self._valid(entities), "vectors"))
+        kinds, vectors = self._table(self._valid(entities), "vectors")
+        return EntityFeatures(self.shards.about.spaces, kinds, vectors)
 
     def codes(self, entities: np.ndarray) -> np.ndarray:
         """float32 [entities, width], of float16's precision."""
