@@ -123,7 +123,7 @@ def train(folder: Path, workers: int, steps: int, changes: list[str]) -> None:
     print("validation losses", *(f"{loss:.3f}" for loss in history.validation))
 
 
-def sample(folder: Path, batches: int = 100) -> None:
+def sample(folder: Path, batches: int = 300) -> None:
     """The same seeds and fanouts on the same graph, in turns, with and without each batch's vectors."""
     import torch
     from torch_geometric.data import Data
