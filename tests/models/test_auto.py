@@ -20,6 +20,7 @@ from ppiscale.models.auto.logistic import logistic
 from ppiscale.models.auto.model import Auto
 from ppiscale.models.auto.plan import Plan
 from ppiscale.models.auto.profiles import fit_evidence
+from ppiscale.models.auto.stretch import stretched
 from ppiscale.models.linear import KernelRidge, SequenceCode
 from ppiscale.settings.auto import AutoSettings
 from ppiscale.settings.training import TrainSettings
@@ -144,6 +145,19 @@ def test_arrays_that_point_nowhere_are_refused(fitted, array):
         Auto(model.settings).load(model.state | {name: model.state[name] + 10_000})
 
 
+def test_the_code_is_stretched_where_it_tells_of_partners_and_kinds_stay_apart():
+    rng = np.random.default_rng(0)
+    codes = np.zeros((600, 3, 20), np.float32)  # the last kind has no entity
+    codes[:300, 0], codes[300:, 1] = rng.standard_normal((2, 300, 20)) / 20**0.5
+    first, second = np.argsort(codes[:300, 0, 7]), 300 + np.argsort(codes[300:, 1, 11])
+    partners = sparse.csr_array((np.ones(300), (first, second)), (600, 600))  # axis 7 of one kind meets 11 of the other
+    code = SequenceCode(np.zeros((3, 20), np.float32), np.tile(np.eye(20, dtype=np.float32), (3, 1, 1)))
+    axes = stretched(code, codes.reshape(600, -1), partners + partners.T).axes
+    for scales, telling in zip(axes.diagonal(axis1=1, axis2=2), (7, 11), strict=False):
+        assert scales[telling] > 1.5 * np.delete(scales, telling).max()
+    np.testing.assert_array_equal(axes[2], code.axes[2])
+
+
 def test_a_vote_is_averaged_in_exactly():
     normal, shares = np.random.default_rng(0).standard_normal, np.array([0.4, 0, 0.1, 1])
     shapes = (4, 5, 8), (4, 3, 8), (4, 2, 8), (8, 6), 6, 6, 1
@@ -160,7 +174,7 @@ def test_the_kernel_votes_on_layers_and_the_dot_products_on_a_link_of_new_ends(m
     monkeypatch.setattr(votes, "LEAST_ROWS", 1)
     problem = problem_of(*small())
     view, rows = problem.view(), problem.split.val + problem.split.test
-    evidence = fit_evidence(view, Codes.of(SequenceCode.fit(view.features, 16), view.features), Plan(1, False, True))
+    evidence = fit_evidence(view, SequenceCode.fit(view.features, 16), Plan(1, False, True))
     for stage, taught in lessons(evidence, rows, np.ones(len(rows), np.float32), view.task).items():
         (group, shared, by_layer), outputs = taught.inputs, taught.truth.shape[1]
         shapes = (4, shared.shape[1], 1), (4, by_layer.shape[2], 1), (4, outputs, 1), (1, 1), 1, 1, 1

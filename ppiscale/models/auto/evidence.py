@@ -48,6 +48,7 @@ class Evidence:
     shared: State
     tables: State  # each with a row for every entity
     steps: sparse.csr_array  # [entities * kinds, fitted entities]
+    code: SequenceCode
     codes: Codes
 
     def save(self) -> State:
@@ -55,13 +56,13 @@ class Evidence:
         return named("shared", self.shared) | named("tables", self.tables) | named("steps", steps)
 
     @classmethod
-    def load(cls, state: State, codes: Codes) -> Self:
+    def load(cls, state: State, code: SequenceCode, codes: Codes) -> Self:
         """Checks all that the compiled loops take on trust."""
         shared, steps, entities = part_of(state, "shared"), part_of(state, "steps"), len(codes.wide)
         matrix = sparse.csr_array(
             (steps["data"], steps["indices"], steps["indptr"]), (len(steps["indptr"]) - 1, entities)
         )
-        evidence, rows = cls(shared, part_of(state, "tables"), matrix, codes), part_of(shared, "rows")
+        evidence, rows = cls(shared, part_of(state, "tables"), matrix, code, codes), part_of(shared, "rows")
         matrix.check_format()
         sparse.csr_array((rows["weights"][:, 0], rows["ends"], rows["starts"]), (entities, entities)).check_format()
         sound = matrix.shape[0] == entities * evidence.kinds and evidence.channels > 0
@@ -74,7 +75,8 @@ class Evidence:
             raise ValueError("its arrays do not fit each other")
         return evidence
 
-    def with_new(self, new: Codes) -> Self:
+    def with_new(self, features: EntityFeatures) -> Self:
+        new = Codes.of(self.code, features)
         codes = Codes(*map(np.concatenate, zip(self.codes, new, strict=True)))
         guesses, own = KernelRidge(**part_of(self.shared, "ridge"))(new.wide), np.arange(len(self), len(codes.wide))
         facts, (roles, rank) = self.shared["facts"].shape[1], self.tables["place"].shape[1:]

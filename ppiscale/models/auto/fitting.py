@@ -28,13 +28,12 @@ def fit(view: TrainingView, settings: TrainSettings, trainer: Trainer) -> State:
     auto = settings.auto
     plan, steps = Plan.of(view, auto), auto.steps or view.steps_for(USUAL_STEPS)
     code = SequenceCode.fit(view.features[view.train.touches(view.entities)], auto.code_width)
-    codes, rounds = Codes.of(code, view.features), []
-    splits = inner_splits(view, codes.wide, plan.signed)
+    splits, rounds = inner_splits(view, Codes.of(code, view.features).wide, plan.signed), []
     for inner in tqdm(islice(splits, plan.rounds), desc="Inner splits", total=plan.rounds, disable=None, leave=False):
-        rounds.append(lessons(fit_evidence(inner.view, codes, plan), inner.held, inner.weights, view.task))
+        rounds.append(lessons(fit_evidence(inner.view, code, plan), inner.held, inner.weights, view.task))
 
-    evidence, combiners = fit_evidence(view, codes, plan), {}
-    state = named("code", vars(code)) | named("evidence", evidence.save())
+    evidence, combiners = fit_evidence(view, code, plan), {}
+    state = named("code", vars(evidence.code)) | named("evidence", evidence.save())
     val = view.val[np.random.default_rng(view.seed).permutation(len(view.val))[:MOST_VALIDATION]]
     for stage, stopping in lessons(evidence, val, np.ones(len(val), np.float32), view.task).items():
         taught = Lessons.joined([each.pop(stage) for each in rounds])
@@ -46,9 +45,9 @@ def fit(view: TrainingView, settings: TrainSettings, trainer: Trainer) -> State:
 
     if auto.also:  # on further splits: on their own, the combiners would look better than they are
         trials = [
-            (inner, Scorer(fit_evidence(inner.view, codes, plan), combiners)(inner.held.pairs))
+            (inner, Scorer(fit_evidence(inner.view, code, plan), combiners)(inner.held.pairs))
             for inner in islice(splits, GUEST_ROUNDS)
         ]
         if (guests := Guests.fit(list(dict.fromkeys(auto.also)), trials, view, settings, trainer)).models:
             state |= named("guests", guests.save())
-    return state | {"codes": codes.wide, "rounds": np.array([plan.rounds])}
+    return state | {"codes": evidence.codes.wide, "rounds": np.array([plan.rounds])}

@@ -33,8 +33,8 @@ class Auto(ArrayModel):
         self.load(fit(view, self.settings, trainer))
 
     def load(self, state: State) -> Self:
-        self._code = SequenceCode(**part_of(state, "code"))
-        evidence = Evidence.load(part_of(state, "evidence"), Codes.split(state["codes"], len(self._code.axes)))
+        code = SequenceCode(**part_of(state, "code"))
+        evidence = Evidence.load(part_of(state, "evidence"), code, Codes.split(state["codes"], len(code.axes)))
         combiners = {stage: Combiner(**arrays) for stage in ("link", "layers") if (arrays := part_of(state, stage))}
         self._fitted = Scorer(evidence, combiners)
         self._latest: tuple[EntityFeatures | None, Scorer] = None, self._fitted
@@ -71,6 +71,6 @@ class Auto(ArrayModel):
         if len(features) == len(evidence):
             return self._fitted
         if (latest := self._latest)[0] is not features:
-            new = Codes.of(self._code, features[len(evidence) :])
-            latest = self._latest = features, Scorer(evidence.with_new(new), self._fitted.combiners)
+            evidence = evidence.with_new(features[len(evidence) :])
+            latest = self._latest = features, Scorer(evidence, self._fitted.combiners)
         return latest[1]

@@ -10,7 +10,8 @@ from ppiscale.models.auto.evidence import Codes, Evidence, described, softly_uni
 from ppiscale.models.auto.kernel import PairKernel
 from ppiscale.models.auto.plan import Plan
 from ppiscale.models.auto.steps import MOST_CANDIDATES, peers
-from ppiscale.models.linear import KernelRidge
+from ppiscale.models.auto.stretch import stretched
+from ppiscale.models.linear import KernelRidge, SequenceCode
 from ppiscale.models.protocol import TrainingView
 from ppiscale.models.weights import named
 
@@ -20,7 +21,8 @@ DEGREE_OFFSET = 3  # keeps the eigenvectors off small components
 NEGATIVE_WEIGHT = 0.4
 
 
-def fit_evidence(view: TrainingView, codes: Codes, plan: Plan) -> Evidence:
+def fit_evidence(view: TrainingView, code: SequenceCode, plan: Plan) -> Evidence:
+    assert view.features is not None
     rows, entities = view.train if plan.signed else view.train.edges, view.entities
     rows = Rows(rows.pairs, rows.interacts[:, None]) if view.task == "link" else rows
     seen, layers = rows.touches(entities), slice(0 if view.task == "link" else None)
@@ -28,6 +30,8 @@ def fit_evidence(view: TrainingView, codes: Codes, plan: Plan) -> Evidence:
     graph = Graph.of(view.topology, entities)
     linked = graph.matrix(np.ones(len(graph.indices), np.float32))
     partners = _normalized(linked, 0.5)
+    code = stretched(code, Codes.of(code, view.features).wide, partners)
+    codes = Codes.of(code, view.features)
     candidates = np.argsort(-np.bincount(rows.pairs.ravel()), kind="stable")[: min(seen.sum(), MOST_CANDIDATES)]
 
     positions, signs, leading = _spectrum(yes - NEGATIVE_WEIGHT * no, view.directed, view.seed)
@@ -69,7 +73,7 @@ def fit_evidence(view: TrainingView, codes: Codes, plan: Plan) -> Evidence:
         "means": np.stack([each @ facts / each.sum(axis=1).clip(1)[:, None] for each in around], axis=1),
     }  # fmt: skip
     steps = [partners, *by_role]
-    return Evidence(shared, *described(shared, codes, np.arange(entities), guesses, from_graph, steps), codes)
+    return Evidence(shared, *described(shared, codes, np.arange(entities), guesses, from_graph, steps), code, codes)
 
 
 def _adjacency(pairs: np.ndarray, entities: int, directed: bool) -> sparse.csr_array:
