@@ -16,7 +16,7 @@ from ppiscale.settings.prediction import ServeSettings
 
 DATA = "data/ppiscale"  # where MLflow puts the model's files
 _NOT_FOR_REQUESTS = {"id_map", "language_model", "max_missing"}
-_ONLY_FOR_TRAINING = {"deepspeed", "optuna", "ray"}
+_ONLY_FOR_TRAINING = {"deepspeed", "edlib", "optuna", "ray"}
 
 
 def save_package(folder: Path, out: Path) -> None:

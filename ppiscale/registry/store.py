@@ -171,11 +171,13 @@ def _knock_at_server(uri: str, seconds: int) -> None:
 
 def _knock_at_database(uri: str, seconds: int, must_exist: bool) -> None:
     from sqlalchemy import NullPool, create_engine, make_url
+    from sqlalchemy.exc import ArgumentError
 
     try:
         address = make_url(uri)
-    except ValueError:
-        raise InputError(f"MLflow at {_without_password(uri)}: its port is no number. Correct that address.") from None
+    except ArgumentError:
+        fault = "it is no database's address, or its port is no number"
+        raise InputError(f"MLflow at {_without_password(uri)}: {fault}. Correct that address.") from None
     if uri.startswith("sqlite"):
         file = Path(address.database or "")
         if must_exist and not file.is_file():  # MLflow would make an empty one
