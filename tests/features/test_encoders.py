@@ -2,9 +2,14 @@
 
 import json
 import math
+import os
 import shutil
+import subprocess
+import sys
+import threading
 from collections import Counter
 from functools import partial
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import product
 
 import numpy as np
@@ -269,6 +274,21 @@ def test_a_folder_may_move_but_not_change(tiny, tmp_path):
         encoders_of((original.space,), files, EmbedSettings())
     moved = encoders_of((original.space,), files, EmbedSettings(encoder=str(tiny[0])))["protein"]
     assert same_space(moved.space, original.space)
+
+
+def test_the_hub_is_asked_under_a_timeout_of_years():
+    class EmptyHub(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.send_error(404)
+
+    with HTTPServer(("127.0.0.1", 0), EmptyHub) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        address = f"http://127.0.0.1:{hub.server_port}"
+        changes = {"HF_ENDPOINT": address, "HF_HUB_OFFLINE": "0", "HF_HUB_ETAG_TIMEOUT": "1500000000", "no_proxy": "*"}
+        program = "from ppiscale.features.encoders.checkpoint import Checkpoint; Checkpoint('lab/absent')"
+        done = subprocess.run([sys.executable, "-c", program], env=os.environ | changes, capture_output=True, text=True)
+        hub.shutdown()
+    assert "could not be fetched" in done.stderr.splitlines()[-1]
 
 
 class Trap:
