@@ -2,7 +2,7 @@
 
 python -m benchmarks.embed_rate PROTEINS.fasta ENCODER COUNT SAMPLE
 
-We embed the first COUNT proteins through an empty cache. The peers, which take much longer, embed the first SAMPLE.
+We embed the first COUNT proteins through an empty cache. The slow peers, in float32, embed SAMPLE from all over those.
 """
 
 import os
@@ -28,7 +28,7 @@ def least_cosine(left: np.ndarray, right: np.ndarray) -> float:
 
 def main(source: str, name: str, count: str, sample: str) -> None:
     proteins = read_sequences(source).texts[: int(count)]
-    some, encoder = proteins[: int(sample)], open_encoder(name, "protein", EmbedSettings())
+    encoder = open_encoder(name, "protein", EmbedSettings())
     with tempfile.TemporaryDirectory() as folder:
         os.environ["PPISCALE_HOME"], fasta, started = folder, Path(folder, "in.fasta"), time.perf_counter()
         embed_sequences(encoder, ["MKW"], use_cache=False)
@@ -36,10 +36,12 @@ def main(source: str, name: str, count: str, sample: str) -> None:
         ours = embed_sequences(encoder, proteins, use_cache=True)
         rate = sum(map(len, proteins)) / (time.perf_counter() - loaded)
         print(f"ppiscale, {len(proteins):,} proteins: {rate:,.0f} residues/s after {loaded - started:.1f} s of loading")
-        fasta.write_text("".join(f">p{index}\n{protein}\n" for index, protein in enumerate(some)))
         for peer, (by_length, half) in PEERS.items():
+            every = 1 if half else len(proteins) // int(sample)
+            some = proteins[::every]
+            fasta.write_text("".join(f">p{index}\n{protein}\n" for index, protein in enumerate(some)))
             _, (vectors, batch, _, seconds) = with_transformers(fasta, name, BATCH_SIZES[by_length], by_length, half)
-            theirs, cosine = sum(map(len, some)) / seconds, least_cosine(vectors, ours[: len(some)])
+            theirs, cosine = sum(map(len, some)) / seconds, least_cosine(vectors, ours[::every])
             print(f"{peer}, batch {batch}: {theirs:,.0f}, {rate / theirs:.1f}x; least cosine {cosine:.5f}", flush=True)
 
 
