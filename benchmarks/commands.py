@@ -10,6 +10,7 @@ Python call is timed in a process that has made a short call of its kind on the 
 import argparse
 import compileall
 import json
+import math
 import os
 import shutil
 import time
@@ -27,6 +28,15 @@ HERE = Path(__file__).parent
 WITH_PANDAS = "import pandas, sys; pandas.read_csv(sys.argv[1], sep='\\t').drop_duplicates().stack().factorize()"
 IMPORTS = "import matplotlib.figure, mlflow, numba, sklearn.utils.extmath, torch"
 EMPTY_CLUSTER = f"{IMPORTS}, ray.tune\nfrom ppiscale.distributed.cluster import cluster\nwith cluster(2): pass"
+PROTEINS_PER_VERSION = 100  # in the registry that `models` lists
+WITH_VERSIONS = """
+import sys
+from ppiscale.registry.store import Store
+name, wanted = sys.argv[1], int(sys.argv[2])
+with Store().lookup() as client:
+    for _ in range(len(client.search_model_versions(f"name = '{name}'")), wanted):
+        client.copy_model_version("models:/synthetic-demo/1", name)
+"""
 SHORT = {"baselines.effort": 0.02, "backbone.steps": 10, "auto.steps": 10}
 
 
@@ -71,8 +81,11 @@ def sweep(inputs: Path, out: Path) -> Call:
 
 
 def models(inputs: Path, out: Path) -> Call:
-    made(inputs, "demo")  # which registers one
-    return Call("models.list", [], {}, ("import mlflow", ["-c", "import mlflow"]))
+    made(inputs.with_name("tiny"), "demo")  # which registers one
+    if not (done := inputs / "registered").exists():
+        cost("-c", WITH_VERSIONS, inputs.name, math.prod(SIZES[inputs.name]) // PROTEINS_PER_VERSION)
+        done.touch()
+    return Call("models.list", [inputs.name], {}, ("import mlflow", ["-c", "import mlflow"]))
 
 
 ROWS: dict[str, Callable[[Path, Path], Call]] = {
@@ -97,7 +110,7 @@ ROWS: dict[str, Callable[[Path, Path], Call]] = {
     "screen": lambda inputs, out: Call("screen", [made(inputs, "train-auto")], {"top": 10, "out": out / "top.tsv"}),
     "models": models,
 }
-OF_ONE_SIZE = ("demo", "models")
+OF_ONE_SIZE = ("demo",)  # It takes no input.
 
 
 def generate(folder: Path, proteins: int, networks: int) -> None:
