@@ -67,15 +67,23 @@ TASKS = {
 }
 
 
+def problem_of(data, task, model_name, seed, encoder="650m"):
+    settings = TrainSettings.resolve(None, task.options, {"model": model_name, "seed": seed})
+    sources = Sources(None, None, None, [], [data / f"features/{task.features}.{encoder}.parquet"])
+    return prepare(replace(sources, **{role: data / name for role, name in task.files.items()}), settings)
+
+
+def fitted_metrics(problem, view, test):
+    settings = problem.settings
+    model = model_class(settings.model)(settings)
+    model.fit(view, Loop(settings.engine, settings.seed))
+    return evaluate(model.scorer(view.features), view, test, problem.layers).metrics | {"chosen": model.choices()}
+
+
 def run(data, task, model_name, seed):
     started = time.process_time()
-    settings = TrainSettings.resolve(None, task.options, {"model": model_name, "seed": seed})
-    sources = Sources(None, None, None, [], [data / f"features/{task.features}.650m.parquet"])
-    problem = prepare(replace(sources, **{role: data / name for role, name in task.files.items()}), settings)
-    view, model = problem.view(), model_class(model_name)(settings)
-    model.fit(view, Loop(settings.engine, seed))
-    metrics = evaluate(model.scorer(view.features), view, problem.split.test, problem.layers).metrics
-    return metrics | {"chosen": model.choices(), "cpu_seconds": time.process_time() - started}
+    problem = problem_of(data, task, model_name, seed)
+    return fitted_metrics(problem, problem.view(), problem.split.test) | {"cpu_seconds": time.process_time() - started}
 
 
 def table(out, names):
