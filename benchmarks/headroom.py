@@ -1,4 +1,4 @@
-"""What more pairs or a larger encoder would bring `auto`: its validation figures with half the pairs, and with ESM-2 8M.
+"""What more pairs or a larger encoder would bring: `auto` on validation pairs, with half the pairs and with ESM-2 8M.
 
 python -m benchmarks.headroom DATA [--seeds 100,101,102] [--tasks REGEX]
 """
