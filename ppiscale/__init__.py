@@ -7,7 +7,7 @@ from ppiscale import models as models
 from ppiscale.errors import InputError as InputError
 from ppiscale.imports import importing
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 COMMANDS = ("demo", "inspect", "embed", "train", "predict", "screen", "audit", "shard", "sweep", "run", "models")
 
