@@ -6,12 +6,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
 from pathlib import Path
-from typing import ParamSpec, TypeVar
 
 from ppiscale.files import whole
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 _folder: ContextVar[Path | None] = ContextVar("folder", default=None)
 
@@ -26,7 +22,7 @@ def sharing(folder: Path | None) -> Iterator[None]:
         _folder.reset(token)
 
 
-def shareable(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def shareable[**Arguments, Result](function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Marks a slow function whose result depends on its arguments alone: arrays, dataclasses and settings.
 
     Within `sharing`, one process computes it for given arguments, and the others wait and read. Elsewhere it is a

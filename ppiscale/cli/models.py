@@ -117,4 +117,4 @@ def _print_table(rows: Sequence[Sequence[object]]) -> None:
     cells = [[f"{cell:.3f}" if isinstance(cell, float) else str(cell or "-") for cell in row] for row in rows]
     widths = [max(len(row[at]) for row in cells if at < len(row)) for at in range(len(cells[0]))]
     for row in cells:
-        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+        click.echo("  ".join(map(str.ljust, row, widths, strict=False)).rstrip())

@@ -50,13 +50,13 @@ _GENE_SETS = {"go-bp": "Biological_Process", "go-mf": "Molecular_Function", "go-
 class Dataset:
     """Local files. Only a named set brings more than `edges`."""
 
-    edges: "Source"  # a file, a folder of edge lists, or the frame that was given
+    edges: Source  # a file, a folder of edge lists, or the frame that was given
     sequences: tuple[Path, ...] = ()
     val: Path | None = None
     test: Path | None = None
 
 
-def locate(source: "Source", sequences: bool = True) -> Dataset:
+def locate(source: Source, sequences: bool = True) -> Dataset:
     """The files of a named set, downloaded if need be. A path or a frame is passed through.
 
     With `sequences=False` only the edges are fetched.

@@ -67,7 +67,7 @@ class Shelf:
                 file = files[name]
                 url = file.get("download_url") or file["links"]["self"]
                 checksum = file.get("checksum") or f"md5:{file['computed_md5']}"
-            except (ValueError, KeyError, TypeError):
+            except ValueError, KeyError, TypeError:
                 raise self._failure(name, record, "the record does not list it") from None
             self._download(url, checksum, path)
 

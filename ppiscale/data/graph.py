@@ -37,11 +37,11 @@ class Graph:
         return np.stack([np.repeat(np.arange(len(self.indptr) - 1), self.degree), self.indices], axis=1)
 
     @cached_property
-    def hubs_last(self) -> "Graph":
+    def hubs_last(self) -> Graph:
         """The same graph, with each entity's neighbours in the order of their degrees."""
         return Graph(self.indptr, self.indices[np.lexsort((self.degree[self.indices], self.pairs[:, 0]))])
 
-    def matrix(self, weights: np.ndarray) -> "sparse.csr_array":
+    def matrix(self, weights: np.ndarray) -> sparse.csr_array:
         """The adjacency matrix, with `weights` in the order of `indices`."""
         from scipy import sparse  # slow to import, and scoring does not need it
 

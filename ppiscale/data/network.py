@@ -15,12 +15,12 @@ class Rows:
     def __len__(self) -> int:
         return len(self.pairs)
 
-    def __getitem__(self, chosen: np.ndarray | slice) -> "Rows":
+    def __getitem__(self, chosen: np.ndarray | slice) -> Rows:
         if isinstance(chosen, np.ndarray) and chosen.dtype == bool and len(chosen) == len(self):  # several times faster
             return Rows(self.pairs.compress(chosen, axis=0), self.labels.compress(chosen, axis=0))
         return Rows(self.pairs[chosen], self.labels[chosen])
 
-    def __add__(self, other: "Rows") -> "Rows":
+    def __add__(self, other: Rows) -> Rows:
         return Rows(np.concatenate([self.pairs, other.pairs]), np.concatenate([self.labels, other.labels]))
 
     @property
@@ -29,7 +29,7 @@ class Rows:
         return np.asarray(self.labels.any(axis=1))
 
     @property
-    def edges(self) -> "Rows":
+    def edges(self) -> Rows:
         return self[self.interacts]
 
     def touches(self, entities: int) -> np.ndarray:
@@ -63,7 +63,7 @@ class Network:
     def has_own_negatives(self) -> bool:
         return not self.rows.interacts.all()
 
-    def keep(self, wanted: np.ndarray, reason: str) -> "Network":
+    def keep(self, wanted: np.ndarray, reason: str) -> Network:
         """Only the pairs between `wanted` (bool [entities]) entities; the others are counted under `reason`."""
         rows = self.rows[wanted[self.rows.pairs].all(axis=1)]
         lost = {reason: len(self.rows) - len(rows)} if len(rows) < len(self.rows) else {}

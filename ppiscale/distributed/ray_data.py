@@ -3,14 +3,11 @@
 import logging
 import pickle
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 from ppiscale.distributed.cluster import check_workers, cluster
 from ppiscale.errors import InputError
 from ppiscale.settings.engine import EngineSettings
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class _Work:
@@ -25,7 +22,7 @@ class _Work:
         return {"result": pickle.dumps(result)}
 
 
-def mapped(
+def mapped[Item, Result](
     work: Callable[[Item], Result], items: Iterable[Item], workers: int, on_actors: bool = False, **resources: Any
 ) -> Iterator[Result]:
     """The results in order, with `workers` items in hand at once. On actors, `work` may keep state, such as a model."""
@@ -48,7 +45,9 @@ def mapped(
         yield result
 
 
-def on_actors(work: Callable[[Item], Result], items: Iterable[Item], workers: int, device: str) -> Iterator[Result]:
+def on_actors[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item], workers: int, device: str
+) -> Iterator[Result]:
     """`mapped`, in a cluster, on actors that each have a GPU or a share of the cores."""
     check_workers(workers, EngineSettings.model_validate({"device": device}))
     with cluster(workers):

@@ -33,7 +33,7 @@ def ray_data_tasks(workers: int) -> Iterator[Each]:
 
 
 @contextmanager
-def served(shards: Shards, encode: Encode | None = None, hot_rows: int = HOT_ROWS) -> Iterator["RemoteStore"]:
+def served(shards: Shards, encode: Encode | None = None, hot_rows: int = HOT_ROWS) -> Iterator[RemoteStore]:
     """An actor for each shard, on the connected cluster. Ray restarts one that dies, and repeats what it was asked."""
     import ray
 
@@ -56,7 +56,7 @@ def served(shards: Shards, encode: Encode | None = None, hot_rows: int = HOT_ROW
 class RemoteStore(Store):
     """Each process that uses it keeps the rows of the `hot_rows` best-connected entities, which most batches hold."""
 
-    def __init__(self, shards: Shards, actors: "list[ActorHandle[Shard]]", hot_rows: int) -> None:
+    def __init__(self, shards: Shards, actors: list[ActorHandle[Shard]], hot_rows: int) -> None:
         self.shards, self.actors, self._hot_rows = shards, actors, hot_rows
         self._kept: dict[tuple[str, int], Answer] = {}
 

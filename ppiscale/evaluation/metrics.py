@@ -20,7 +20,7 @@ class Curve:
     hits: np.ndarray
 
     @classmethod
-    def of(cls, truth: np.ndarray, scores: np.ndarray) -> "Curve":
+    def of(cls, truth: np.ndarray, scores: np.ndarray) -> Curve:
         order = np.argsort(-scores)
         last = np.flatnonzero(np.append(np.diff(scores[order]) != 0, True))
         return cls(scores[order][last], last + 1, np.cumsum(truth[order])[last])

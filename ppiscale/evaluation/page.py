@@ -23,7 +23,7 @@ _STYLE: Any = {
 }
 
 
-def picture(draw: Callable[["Figure"], None], width: float = 9, height: float = 3.2) -> str:
+def picture(draw: Callable[[Figure], None], width: float = 9, height: float = 3.2) -> str:
     """What `draw` puts on a figure of that many inches, as the `src` of an image."""
     import matplotlib  # slow to import, and a screen's page draws for itself
     from matplotlib.figure import Figure

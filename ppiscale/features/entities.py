@@ -32,11 +32,11 @@ class EntityFeatures:
     def __len__(self) -> int:
         return len(self.kinds)
 
-    def __getitem__(self, chosen: np.ndarray | slice) -> "EntityFeatures":
+    def __getitem__(self, chosen: np.ndarray | slice) -> EntityFeatures:
         residues, coordinates = (None if each is None else each[chosen] for each in (self.residues, self.coordinates))
         return EntityFeatures(self.spaces, self.kinds[chosen], self.vectors[chosen], residues, coordinates)
 
-    def __add__(self, other: "EntityFeatures") -> "EntityFeatures":
+    def __add__(self, other: EntityFeatures) -> EntityFeatures:
         def raw(own: np.ndarray | None, others: np.ndarray | None) -> np.ndarray | None:
             if own is None and others is None:
                 return None

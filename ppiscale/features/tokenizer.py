@@ -22,7 +22,7 @@ class SupraGraph:
     across: sparse.csr_array  # [nodes, nodes]: an entity's nodes in different layers
 
     @classmethod
-    def of(cls, edges: Rows, entities: int, directed: bool) -> "SupraGraph":
+    def of(cls, edges: Rows, entities: int, directed: bool) -> SupraGraph:
         row, layer = np.nonzero(edges.labels)
         names, ends = np.unique(layer[:, None] * entities + edges.pairs[row], return_inverse=True)
         nodes, entity = len(names), names % entities

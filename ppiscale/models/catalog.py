@@ -52,10 +52,10 @@ BACKBONES = {
     "hdmi": "ppiscale.models.backbones.infomax:Hdmi",
 }
 ENTRY_POINTS = "ppiscale.backbones"
-REGISTERED: dict[str, type["Backbone"]] = {}
+REGISTERED: dict[str, type[Backbone]] = {}
 
 
-def register_backbone(name: str, backbone: type["Backbone"]) -> None:
+def register_backbone(name: str, backbone: type[Backbone]) -> None:
     """Offers a backbone under `name` in this process and in the workers that it starts."""
     if name in MODELS or name in BACKBONES:
         raise InputError(f"The name {name!r} is taken by a model of ppiscale's own. Choose another.")
@@ -66,12 +66,12 @@ def model_class(name: str) -> type[Model]:
     return resolve_name(MODELS[name]) if name in MODELS else _backboned(name, "model", MODELS)
 
 
-def backbone_model(name: str) -> type["Backboned"]:
+def backbone_model(name: str) -> type[Backboned]:
     """The model of a backbone with its ordinary head."""
     return _backboned(name, "backbone", {})
 
 
-def _backboned(name: str, noun: str, others: Mapping[str, str]) -> type["Backboned"]:
+def _backboned(name: str, noun: str, others: Mapping[str, str]) -> type[Backboned]:
     # A name is only ever looked up: a stored model cannot have a module of its choice imported.
     if name in BACKBONES:
         backbone = resolve_name(BACKBONES[name])

@@ -20,7 +20,7 @@ class SequenceCode:
 
     @classmethod
     @shareable
-    def fit(cls, features: EntityFeatures, width: int) -> "SequenceCode":
+    def fit(cls, features: EntityFeatures, width: int) -> SequenceCode:
         from sklearn.utils.extmath import randomized_svd  # slow to import, and scoring does not need it
 
         kinds, columns = len(features.spaces), features.vectors.shape[1]
@@ -59,7 +59,7 @@ class KernelRidge:
 
     @classmethod
     @shareable
-    def fit(cls, codes: np.ndarray, targets: np.ndarray, seed: int) -> tuple["KernelRidge", np.ndarray]:
+    def fit(cls, codes: np.ndarray, targets: np.ndarray, seed: int) -> tuple[KernelRidge, np.ndarray]:
         """The fit, and for each row what it would predict had that row been left out."""
         from scipy import linalg  # NumPy's own would work in float64
 
@@ -78,7 +78,7 @@ class KernelRidge:
         return cls(landmarks, whiten @ (axes @ (along * shrinkage[best].T)), mean), left_out
 
     @classmethod
-    def exact(cls, codes: np.ndarray, targets: np.ndarray, penalty: float) -> tuple["KernelRidge", np.ndarray]:
+    def exact(cls, codes: np.ndarray, targets: np.ndarray, penalty: float) -> tuple[KernelRidge, np.ndarray]:
         """Like `fit`, with every row a landmark and one penalty for all targets. It needs no eigenvectors."""
         from scipy import linalg
 

@@ -20,9 +20,9 @@ TASKS: tuple[Task, ...] = get_args(Task)
 USUAL_EDGES = 6000
 State = dict[str, np.ndarray]
 # Runs the training loop on a named objective, and leaves its best weights in it.
-Trainer = Callable[[str, "Objective"], None]
+type Trainer = Callable[[str, Objective], None]
 # From int64 [sources] and int64 [targets] to float [sources, targets], all on one device.
-BlockScorer = Callable[["torch.Tensor", "torch.Tensor"], "torch.Tensor"]
+type BlockScorer = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
 
 
 def targets(rows: Rows, task: Task) -> np.ndarray:
@@ -105,11 +105,11 @@ class Model(ABC):
     @abstractmethod
     def load(self, state: State) -> Self: ...
 
-    def scorer_on(self, features: EntityFeatures | None, device: "torch.device") -> Callable[[np.ndarray], np.ndarray]:
+    def scorer_on(self, features: EntityFeatures | None, device: torch.device) -> Callable[[np.ndarray], np.ndarray]:
         """`scorer`, for a model that can give the same scores sooner on a GPU."""
         return self.scorer(features)
 
-    def block_scorer(self, features: EntityFeatures | None, output: int, device: "torch.device") -> BlockScorer | None:
+    def block_scorer(self, features: EntityFeatures | None, output: int, device: torch.device) -> BlockScorer | None:
         """A screen's first stage, if the model has one: one output's log-odds for every source with every target.
 
         They may be approximate, since the best are scored again. A block has about a million pairs on a CPU and

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,8 +10,6 @@ from ppiscale.models.protocol import State
 
 if TYPE_CHECKING:
     from torch import nn
-
-Network = TypeVar("Network", bound="nn.Module")
 
 
 def named(part: str, arrays: Mapping[str, np.ndarray]) -> State:
@@ -22,11 +20,11 @@ def part_of(state: State, part: str) -> State:
     return {name.removeprefix(f"{part}."): array for name, array in state.items() if name.startswith(f"{part}.")}
 
 
-def weights_of(part: str, network: "nn.Module") -> State:
+def weights_of(part: str, network: nn.Module) -> State:
     return named(part, {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()})
 
 
-def with_weights(network: Network, state: State, part: str) -> Network:
+def with_weights[Network: nn.Module](network: Network, state: State, part: str) -> Network:
     import torch
 
     network.load_state_dict({name: torch.tensor(array) for name, array in part_of(state, part).items()})

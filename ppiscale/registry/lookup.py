@@ -148,7 +148,7 @@ class Registry:
             places += [f"{run.info.artifact_uri}/{name}" for name in ("manifest.json", "metrics.json")]
             with tempfile.TemporaryDirectory() as scratch:
                 return facts(*(json.loads(self._fetch(place, scratch).read_bytes()) for place in places))
-        except (MlflowException, OSError, ValueError, LookupError, TypeError):
+        except MlflowException, OSError, ValueError, LookupError, TypeError:
             log.warning("The record of %s cannot be read.", _uri(version))
             return {}
 

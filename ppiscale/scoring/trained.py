@@ -68,7 +68,7 @@ class Trained:
         return own | {each: own[name] for each, name in self.features.record_ids.items()} if self.features else own
 
     def scorer(
-        self, features: EntityFeatures | None = None, device: "torch.device | None" = None
+        self, features: EntityFeatures | None = None, device: torch.device | None = None
     ) -> Callable[[np.ndarray], np.ndarray]:
         """From int [pairs, 2] to probabilities [pairs, outputs]. `features`: the model's, then any new ones."""
         features = features or self.features

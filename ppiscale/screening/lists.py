@@ -32,7 +32,7 @@ class Listed:
     records: Records | None = None
 
     @classmethod
-    def of(cls, records: Records) -> "Listed":
+    def of(cls, records: Records) -> Listed:
         return cls(records.ids, records.where, records)
 
 
@@ -59,7 +59,7 @@ def _columns(source: Source) -> list[str]:
 
         try:
             names = pq.read_schema(path).names
-        except (OSError, ValueError):  # its reader explains
+        except OSError, ValueError:  # its reader explains
             names = []
     else:
         names = []

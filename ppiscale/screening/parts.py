@@ -111,6 +111,6 @@ def resumed(out: Path, job: dict[str, Any]) -> Iterator[Parts]:
 def _differences(file: Path, job: dict[str, Any]) -> list[str]:
     try:
         earlier = dict(json.loads(file.read_bytes()))
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         return [file.name]
     return [name for name, value in job.items() if earlier.get(name) != value]

@@ -25,7 +25,7 @@ def with_split(trained: Trained, file: Path) -> tuple[Trained, Rows | None]:
     try:
         with pq.ParquetFile(file) as opened:
             edges, fitted_on = _edges(opened.read(), trained)
-    except (OSError, ValueError, LookupError, TypeError, pa.ArrowException):
+    except OSError, ValueError, LookupError, TypeError, pa.ArrowException:
         raise InputError(f"{file} is damaged, or not this model's. Copy it again, or delete it.") from None
     known = trained.known or KnownPairs.of(edges[fitted_on], np.zeros(len(trained.entities), np.int8))
     held_out = Rows(edges.pairs, edges.labels[:, : len(trained.layers)])[~fitted_on]

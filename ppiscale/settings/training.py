@@ -56,6 +56,6 @@ class TrainSettings(Settings):
             {"model": "cazi"} | given if isinstance(given, dict) and "cazi" in given and "auto" not in given else given
         )
 
-    def for_teacher(self) -> "TrainSettings":
+    def for_teacher(self) -> TrainSettings:
         """Where only `cazi` can serve, it is the default."""
         return self if "model" in self.model_fields_set else self.model_copy(update={"model": "cazi"})

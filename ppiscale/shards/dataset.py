@@ -203,7 +203,7 @@ class Shards:
         try:
             content = json.loads(text)
             version = int(content["format_version"])
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             raise damaged from None
         if version > FORMAT_VERSION:
             raise InputError(f"{shown} has format {version}, of a later ppiscale than {__version__}. Upgrade.")

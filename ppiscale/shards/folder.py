@@ -46,7 +46,7 @@ class Folder:
     def __reduce__(self) -> tuple[Any, ...]:
         return Folder, (self.uri, self._inner)
 
-    def inside(self, name: str) -> "Folder":
+    def inside(self, name: str) -> Folder:
         return Folder(self.uri, f"{self._inner}{name}/")
 
     def path(self, name: str) -> str:
@@ -102,7 +102,7 @@ class Folder:
         with self._writing(name) as stream:
             stream.write(content)
 
-    def move(self, name: str, to: "Folder") -> None:
+    def move(self, name: str, to: Folder) -> None:
         with to._explained("write", name):
             self._files.move(self.path(name), to.path(name))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
@@ -10,16 +10,14 @@ from ppiscale.data.graph import WHOLE
 from ppiscale.settings.shards import ShardCommandSettings
 from ppiscale.shards.folder import Folder
 
-Result = TypeVar("Result")
-
 
 class Each(Protocol):
     """Runs `task(0)` to `task(count - 1)`, anywhere and perhaps twice, and yields their results in order."""
 
-    def __call__(self, task: Callable[[int], Result], count: int) -> Iterator[Result]: ...
+    def __call__[Result](self, task: Callable[[int], Result], count: int) -> Iterator[Result]: ...
 
 
-def in_this_process(task: Callable[[int], Result], count: int) -> Iterator[Result]:
+def in_this_process[Result](task: Callable[[int], Result], count: int) -> Iterator[Result]:
     return map(task, range(count))
 
 

@@ -3,12 +3,10 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, Generic, TypeVar
-
-Batch = TypeVar("Batch")
+from typing import Any
 
 
-class Prefetcher(Generic[Batch]):
+class Prefetcher[Batch]:
     """Calling it is calling `make`, which must depend on the step alone. `waited` adds up the seconds that takes."""
 
     def __init__(self, make: Callable[[int], Batch], ahead: int = 2) -> None:

@@ -132,7 +132,7 @@ class Piece(NamedTuple):
     places: np.ndarray
 
     @classmethod
-    def whole(cls, arrays: Answer, places: np.ndarray) -> "Piece":
+    def whole(cls, arrays: Answer, places: np.ndarray) -> Piece:
         return cls(arrays, np.arange(len(places), dtype=np.int32), places)
 
 

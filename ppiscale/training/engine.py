@@ -1,7 +1,7 @@
 """Takes optimizer steps in one process. `zero.py` does the same across workers."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,7 +14,6 @@ from ppiscale.training.adamw import MOMENTS, AdamW
 from ppiscale.training.checkpoint import Checkpoint, Pieces, Spans
 
 GRADIENT_LIMIT = 1.0
-T = TypeVar("T")
 
 
 class Engine:
@@ -64,7 +63,7 @@ class Engine:
         return slice(0, None, 1)
 
     @staticmethod
-    def together(work: Callable[[], T]) -> list[T]:
+    def together[T](work: Callable[[], T]) -> list[T]:
         """Every worker's result of `work`. An `InputError` of one is raised in all."""
         return [work()]
 

@@ -14,7 +14,7 @@ from ppiscale.imports import hiding
 from ppiscale.models.objective import Objective
 from ppiscale.settings.engine import BUCKET, EngineSettings
 from ppiscale.training.checkpoint import Pieces
-from ppiscale.training.engine import GRADIENT_LIMIT, Engine, T
+from ppiscale.training.engine import GRADIENT_LIMIT, Engine
 
 with hiding("mlflow", "xgboost"):  # only its autotuner wants them, and they are most of its import
     import deepspeed
@@ -63,7 +63,7 @@ class ZeroEngine(Engine):
         return slice(distributed.get_rank(), None, distributed.get_world_size())
 
     @staticmethod
-    def together(work: Callable[[], T]) -> list[T]:
+    def together[T](work: Callable[[], T]) -> list[T]:
         outcomes: list[Any] = [None] * distributed.get_world_size()
         try:
             outcome: T | InputError = work()

@@ -45,7 +45,7 @@ def read_manifest(path: Path) -> Manifest:
     try:
         manifest = json.loads(path.read_bytes())
         version = int(manifest["format_version"])
-    except (OSError, ValueError, LookupError, TypeError):
+    except OSError, ValueError, LookupError, TypeError:
         raise InputError(f"{path} is missing, damaged or not written by ppiscale.") from None
     if version > FORMAT_VERSION:
         raise InputError(f"{path.parent} has format {version}, of a later ppiscale than {__version__}. Upgrade.")
@@ -86,7 +86,7 @@ def _input(role: str, source: Input) -> dict[str, str | None]:
 def _table_digest(table: Any) -> str | None:
     try:
         table = table if isinstance(table, pa.Table) else pa.Table.from_pandas(table, preserve_index=False)
-    except (pa.ArrowException, AttributeError, ValueError):  # mixed types, or no table at all: its reader decides
+    except pa.ArrowException, AttributeError, ValueError:  # mixed types, or no table at all: its reader decides
         return None
     stream = pa.BufferOutputStream()
     with pa.ipc.new_stream(stream, table.schema) as writer:

@@ -40,13 +40,13 @@ def table_grid(table: pa.Table, name: str = "The table") -> Grid:
     return Columnar(name, table.column_names, lambda columns, rows: table.select(columns).to_batches(rows))
 
 
-def frame_grid(frame: "pd.DataFrame") -> Grid:
+def frame_grid(frame: pd.DataFrame) -> Grid:
     from ppiscale.data.readers.workbook import cell_text
 
-    def column(cells: "pd.Series") -> pa.Array:
+    def column(cells: pd.Series) -> pa.Array:
         try:
             return pa.array(cells)
-        except (pa.ArrowException, OverflowError):  # numbers and dates among text, as `read_excel` leaves them
+        except pa.ArrowException, OverflowError:  # numbers and dates among text, as `read_excel` leaves them
             return pa.array(cells.astype(object).map(cell_text, na_action="ignore"), pa.string())
 
     columns = [column(frame.iloc[:, at]) for at in range(frame.shape[1])]

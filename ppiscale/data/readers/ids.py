@@ -36,7 +36,7 @@ class Numbering:
         """Those held now."""
         return len(self._ends) + self._waiting_rows
 
-    def positions_in(self, other: "Numbering") -> np.ndarray:
+    def positions_in(self, other: Numbering) -> np.ndarray:
         """int32: from a number given here to the same id's in the finished `other`, or -1."""
         self._flush()
         found = pc.index_in(self._known, value_set=other._known)

@@ -6,7 +6,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias, Union
+from typing import TYPE_CHECKING, Union
 
 import pyarrow as pa
 
@@ -19,7 +19,8 @@ from ppiscale.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-Source: TypeAlias = Union[str, Path, "pd.DataFrame", pa.Table]
+# Not a `type` statement, whose names a job's check of options could not supply: pandas is not imported here.
+Source = Union[str, Path, "pd.DataFrame", pa.Table]
 
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}

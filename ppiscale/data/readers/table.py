@@ -22,7 +22,7 @@ class Table:
     start: int  # the first line that may hold data
 
     @classmethod
-    def under(cls, grid: Grid, header: Row) -> "Table":
+    def under(cls, grid: Grid, header: Row) -> Table:
         sample = [row for row in grid.head if row.line > header.line and not row.is_comment]
         if _has_row_numbers(header, sample):
             header = Row(header.line, ["", *header.cells])

@@ -17,17 +17,17 @@ class Text:
     values: pa.StringArray
 
     @classmethod
-    def of(cls, cells: Sequence[str]) -> "Text":
+    def of(cls, cells: Sequence[str]) -> Text:
         seen: dict[str, int] = {}
         codes = np.fromiter((seen.setdefault(cell, len(seen)) for cell in cells), np.int32, len(cells))
         return cls(codes, strings(list(seen)))
 
     @classmethod
-    def of_dictionary(cls, array: pa.DictionaryArray) -> "Text":
+    def of_dictionary(cls, array: pa.DictionaryArray) -> Text:
         return cls(np.from_dlpack(array.indices), array.dictionary)
 
     @classmethod
-    def of_bytes(cls, array: pa.BinaryArray) -> "Text":
+    def of_bytes(cls, array: pa.BinaryArray) -> Text:
         """With each value once, in the order met. Raises `ArrowInvalid` unless they are UTF-8."""
         if (endings := _telling_endings(array)) is None:
             encoded = array.dictionary_encode()
@@ -40,7 +40,7 @@ class Text:
             codes, examples = factorized(endings)
         return cls(codes, array.take(numbers(examples)).cast(pa.string()))
 
-    def __getitem__(self, rows: np.ndarray) -> "Text":
+    def __getitem__(self, rows: np.ndarray) -> Text:
         return Text(self.codes[rows], self.values)
 
     def at(self, row: int) -> str:
@@ -50,10 +50,10 @@ class Text:
         """[rows]: `function` of each row's text."""
         return np.fromiter(map(function, self.values.to_pylist()), dtype, len(self.values))[self.codes]
 
-    def map(self, function: Callable[[str], str]) -> "Text":
+    def map(self, function: Callable[[str], str]) -> Text:
         return Text(self.codes, strings([function(value) for value in self.values.to_pylist()]))
 
-    def combine(self, other: "Text", function: Callable[[str, str], str]) -> "Text":
+    def combine(self, other: Text, function: Callable[[str, str], str]) -> Text:
         """`function` of each row's two texts."""
         mine, theirs = self.values.to_pylist(), other.values.to_pylist()
         both, codes = np.unique(self.codes.astype(np.int64) * len(theirs) + other.codes, return_inverse=True)

@@ -70,7 +70,7 @@ class LanguageModel(Encoder):
         return super().prepare(text, trusted)
 
     @cached_property
-    def _batcher(self) -> "Batcher":
+    def _batcher(self) -> Batcher:
         from ppiscale.features.encoders.loading import load
 
         return load(self._family, self._checkpoint, self.space.width, self._settings)

@@ -83,7 +83,7 @@ def _intrinsic(write: Callable[..., None]) -> Any:
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: list[ir.Value]) -> None:
         def opened(kind: Any, value: ir.Value) -> Any:
             if isinstance(kind, types.Tuple | types.UniTuple):
-                return list(map(opened, kind.types, cgutils.unpack_tuple(builder, value)))
+                return list(map(opened, kind.types, cgutils.unpack_tuple(builder, value), strict=True))
             return context.make_array(kind)(context, builder, value).data if isinstance(kind, types.Array) else value
 
         write(_Code(builder), *opened(signature.args[0], arguments[0]))

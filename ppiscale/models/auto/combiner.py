@@ -37,7 +37,7 @@ class Combiner:
         add_and_rectify(narrower[None], self.second_bias[None], np.zeros_like(narrower))
         return np.asarray((narrower @ self.last + self.last_bias).reshape(-1, outputs))
 
-    def finish(self, hidden: "Tensor") -> "Tensor":
+    def finish(self, hidden: Tensor) -> Tensor:
         """With torch: [batch, rows] from the first layer's sums, [batch, hidden, rows], which it overwrites."""
         second, last = (each.expand(len(hidden), -1, -1) for each in (self.second.T, self.last[None]))
         narrower = second.bmm(hidden.relu_()).add_(self.second_bias[:, None]).relu_()

@@ -46,7 +46,7 @@ class Auto(ArrayModel):
         own = self._own(features)
         return self._guests.scorer(own, own.evidence.tables["seen"], features) if self._guests else own
 
-    def block_scorer(self, features: EntityFeatures | None, output: int, device: "torch.device") -> BlockScorer:
+    def block_scorer(self, features: EntityFeatures | None, output: int, device: torch.device) -> BlockScorer:
         """Exact, but for the other models' share."""
         from ppiscale.models.auto.blocks import Blocks
 

@@ -25,7 +25,7 @@ class Plan(NamedTuple):
     kernel: bool  # whether layers have a pair kernel
 
     @classmethod
-    def of(cls, view: TrainingView, settings: AutoSettings) -> "Plan":
+    def of(cls, view: TrainingView, settings: AutoSettings) -> Plan:
         edges = int(view.train.interacts.sum())
         # Multiplex models are screened, and past the exact form degrees have enough edges to tell the layers.
         kernel = view.task == "type" or (view.task == "multiplex" and edges <= MOST_EXACT_EDGES)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
-from typing import TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -17,7 +16,6 @@ from ppiscale.models.odds import both_log_odds
 
 CELLS_AT_ONCE = 16_384  # pairs times channels, so that a chunk stays in the processor's cache
 MOST_AT_ONCE = 2048
-Result = TypeVar("Result")
 _libraries = cache(ThreadpoolController)
 
 
@@ -43,7 +41,7 @@ class Scorer:
         return logits
 
 
-def in_chunks(
+def in_chunks[Result](
     work: Callable[[np.ndarray], Result], evidence: Evidence, pairs: np.ndarray
 ) -> list[tuple[np.ndarray, Result]]:
     """Positions in `pairs`, in chunks that are of one group and sorted by source, with what `work` makes of each."""

@@ -67,6 +67,6 @@ class Backbone(nn.Module):
         """[entities, width], from what `forward` gave for all the graph's entities. Without `reads_graph`, no edges."""
         return vectors
 
-    def fit(self, lesson: "Lesson", trainer: Trainer) -> nn.Module:
+    def fit(self, lesson: Lesson, trainer: Trainer) -> nn.Module:
         """Trains with the ordinary head, and returns that. To pretrain, run stages of your own before it."""
         return lesson.fit_with_head(self, trainer)

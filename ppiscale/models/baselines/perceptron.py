@@ -43,7 +43,9 @@ class Perceptron(Objective):
         super().__init__(inputs=inputs, truth=truth.astype(np.float32))
         self.training_rows, self.schedule = training_rows, schedule_of(steps, 0.015, 0.02)
         with seeded(seed):
-            self.layers = nn.ModuleList(map(nn.Linear, (inputs.shape[1], *WIDTHS), (*WIDTHS, truth.shape[1])))
+            self.layers = nn.ModuleList(
+                map(nn.Linear, (inputs.shape[1], *WIDTHS), (*WIDTHS, truth.shape[1]), strict=True)
+            )
         start_at_prior(self.layers[-1], truth[:training_rows])
 
     def log_odds(self, rows: Tensor | slice) -> Tensor:

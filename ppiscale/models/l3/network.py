@@ -20,8 +20,8 @@ class Fan(NamedTuple):
     hub: Tensor
     target: Tensor
 
-    def map(self, function: Callable[..., Tensor], *others: "Fan") -> "Fan":
-        return Fan(*map(function, self, *others))
+    def map(self, function: Callable[..., Tensor], *others: Fan) -> Fan:
+        return Fan(*map(function, self, *others, strict=True))
 
 
 class Gates(NamedTuple):
@@ -35,7 +35,7 @@ class Gates(NamedTuple):
     joined: Tensor  # [..., 1, 1]: of the edge between hub and target, which all paths share
 
     @classmethod
-    def of(cls, gates: Tensor) -> "Gates":
+    def of(cls, gates: Tensor) -> Gates:
         """From [..., slots]."""
         return cls(gates[..., None], gates[..., None] / gates.shape[-1], gates.mean(-1)[..., None, None])
 

@@ -23,7 +23,7 @@ class Featured:
     network: Network
     features: EntityFeatures | None
 
-    def only(self, wanted: np.ndarray, reason: str) -> "Featured":
+    def only(self, wanted: np.ndarray, reason: str) -> Featured:
         """Only the `wanted` (bool [rows]) pairs and their entities; the other pairs are counted under `reason`."""
         network, lost = self.network, {reason: int((~wanted).sum())} if not wanted.all() else {}
         network = replace(network, rows=network.rows[wanted], dropped=network.dropped | lost)
