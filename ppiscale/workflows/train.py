@@ -168,7 +168,8 @@ def write_model(
     explain = model.explainer(view.features)
     paths = explain and path_analysis(network, view, problem.split.test or problem.split.val, explain)
     if settings.refit:
-        view, stops = problem.view(everything=True), {stage: each.best_step for stage, each in history.items()}
+        view = replace(problem.view(everything=True), chosen=model.choices() or {})
+        stops = {stage: each.best_step for stage, each in history.items()}
         model, _ = _fit(Fit(settings, view, checkpoints / "refit", stops))
 
     own = evaluations[settings.model]

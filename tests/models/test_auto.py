@@ -6,8 +6,10 @@ from itertools import islice, product
 import numpy as np
 import pytest
 import torch
+from safetensors.numpy import load_file
 from scipy import sparse
 
+import ppiscale
 from ppiscale.data.network import Rows, pair_keys
 from ppiscale.errors import InputError
 from ppiscale.models.auto import kernel, loops, votes
@@ -15,7 +17,7 @@ from ppiscale.models.auto.combiner import Combiner
 from ppiscale.models.auto.evidence import Codes, Inputs
 from ppiscale.models.auto.guests import _with_negatives
 from ppiscale.models.auto.inner import WAYS, inner_splits
-from ppiscale.models.auto.lessons import lessons
+from ppiscale.models.auto.lessons import Lessons, lessons
 from ppiscale.models.auto.logistic import logistic
 from ppiscale.models.auto.model import Auto
 from ppiscale.models.auto.plan import Plan
@@ -26,7 +28,7 @@ from ppiscale.settings.auto import AutoSettings
 from ppiscale.settings.training import TrainSettings
 from ppiscale.training.loop import Loop
 from tests.models.planted import plant
-from tests.runs import problem_of, quick_settings, small
+from tests.runs import QUICK, problem_of, quick_settings, small
 
 SHAPES = {
     "multiplex": {},
@@ -113,7 +115,7 @@ def test_validation_answers_reach_no_evidence(fitted):
     view, model = fitted
     other = fit(replace(view, val=Rows(view.val.pairs, view.val.labels[::-1].copy())), model.settings)
     for name, array in model.state.items():
-        if not name.startswith(("link.", "layers.")):
+        if not name.startswith(("link.", "layers.", "votes.")):
             np.testing.assert_allclose(other.state[name], array, atol=1e-5, err_msg=name)
 
 
@@ -158,16 +160,32 @@ def test_the_code_is_stretched_where_it_tells_of_partners_and_kinds_stay_apart()
     np.testing.assert_array_equal(axes[2], code.axes[2])
 
 
+def random_vote_and_combiner(groups):
+    normal, shapes = np.random.default_rng(0).standard_normal, [(4, 5, 8), (4, 3, 8), (4, 2, 8), (8, 6), 6, 6, 1]
+    vote = votes.Vote(np.array(groups), normal(5), normal(3), normal(2))
+    return vote, Combiner(*(normal(shape, np.float32) / 2 for shape in shapes))
+
+
+def random_inputs(group, rows):
+    normal = np.random.default_rng(1).standard_normal
+    return Inputs(np.full(rows, group), normal((rows, 5), np.float32), normal((rows, 2, 3), np.float32))
+
+
 def test_a_vote_is_averaged_in_exactly():
-    normal, shares = np.random.default_rng(0).standard_normal, np.array([0.4, 0, 0.1, 1])
-    shapes = (4, 5, 8), (4, 3, 8), (4, 2, 8), (8, 6), 6, 6, 1
-    combiner = Combiner(*(normal(shape, np.float32) for shape in shapes))
-    on_shared, on_layer, biases = normal(5), normal(3), normal(2)
-    both = votes.averaged(combiner, shares, on_shared, on_layer, biases)
-    for group, share in enumerate(shares):
-        inputs = Inputs(np.full(50, group), normal((50, 5), np.float32), normal((50, 2, 3), np.float32))
-        vote = (inputs.shared @ on_shared)[:, None] + inputs.by_layer @ on_layer + biases
-        np.testing.assert_allclose(both(inputs), (1 - share) * combiner(inputs) + share * vote, atol=1e-4)
+    vote, combiner = random_vote_and_combiner([True, False, False, True])
+    for group, share in enumerate(0.3 * vote.groups):
+        inputs = random_inputs(group, 50)
+        expected = (1 - share) * combiner(inputs) + share * vote(inputs)
+        np.testing.assert_allclose(votes.averaged(combiner, vote, 0.3)(inputs), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(("true", "given"), [(0, 0), (0.2, 0.2), (1, votes.MOST_SHARE)])
+def test_a_vote_gets_the_share_that_it_earns(true, given):
+    (vote, combiner), inputs = random_vote_and_combiner([True, False, False, False]), random_inputs(0, 20_000)
+    odds = np.exp((1 - true) * combiner(inputs) + true * vote(inputs))
+    val = Lessons(inputs, np.random.default_rng(2).random(odds.shape) < odds / (1 + odds), np.ones(20_000))
+    assert vote.share(combiner, val) == pytest.approx(given, abs=0.03)
+    assert vote.share(combiner, replace(val, inputs=random_inputs(3, 20_000))) == votes.USUAL_SHARE
 
 
 def test_the_kernel_votes_on_layers_and_the_dot_products_on_a_link_of_new_ends(monkeypatch):
@@ -175,18 +193,21 @@ def test_the_kernel_votes_on_layers_and_the_dot_products_on_a_link_of_new_ends(m
     problem = problem_of(*small())
     view, rows = problem.view(), problem.split.val + problem.split.test
     evidence = fit_evidence(view, SequenceCode.fit(view.features, 16), Plan(1, False, True))
-    for stage, taught in lessons(evidence, rows, np.ones(len(rows), np.float32), view.task).items():
-        (group, shared, by_layer), outputs = taught.inputs, taught.truth.shape[1]
-        shapes = (4, shared.shape[1], 1), (4, by_layer.shape[2], 1), (4, outputs, 1), (1, 1), 1, 1, 1
-        silent = Combiner(*(np.zeros(shape, np.float32) for shape in shapes))
-        voting = votes.with_vote(silent, stage, taught, evidence)
-        said = [voting(Inputs(*(each[group == own] for each in taught.inputs))) for own in (0, 3)]
-        if stage == "link":
-            assert said[0][taught.truth[group == 0]].mean() > said[0][~taught.truth[group == 0]].mean()
-            assert not said[1].any()
-        else:
-            regressed = by_layer[group == 3, 0, evidence.kinds**2]
-            assert np.corrcoef(said[1][:, 0], regressed)[0, 1] > 0.999
+    taught = lessons(evidence, rows, np.ones(len(rows), np.float32), view.task)
+    link, layers = (votes.Vote.fit(stage, each, evidence) for stage, each in taught.items())
+    new = taught["link"].inputs.group == 0
+    said, truth = link(taught["link"].inputs)[new], taught["link"].truth[new]
+    assert said[truth].mean() > said[~truth].mean()
+    assert link.groups.tolist() == [True, False, False, False]
+    assert layers.groups.all()
+    assert np.flatnonzero(layers.on_layer).tolist() == [evidence.kinds**2]
+
+
+def test_a_refit_keeps_the_shares_that_validation_gave(inputs, tmp_path):
+    given = {"features": inputs / "features.parquet", "task": "type", "set": QUICK | {"auto.rounds": 6}}
+    chosen = ppiscale.train(inputs / "edges.tsv", model="auto", refit=True, out=tmp_path, **given)["chosen"]
+    share = next(array for name, array in load_file(tmp_path / "model.safetensors").items() if "votes." in name)
+    assert share.tolist() == [chosen["votes"]["layers"]] != [votes.USUAL_SHARE]
 
 
 def test_another_model_gets_the_weight_that_it_earns():

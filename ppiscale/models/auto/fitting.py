@@ -13,7 +13,7 @@ from ppiscale.models.auto.lessons import Lessons, lessons
 from ppiscale.models.auto.plan import Plan
 from ppiscale.models.auto.profiles import fit_evidence
 from ppiscale.models.auto.scorer import Scorer
-from ppiscale.models.auto.votes import with_vote
+from ppiscale.models.auto.votes import Vote, averaged
 from ppiscale.models.linear import SequenceCode
 from ppiscale.models.protocol import State, Trainer, TrainingView
 from ppiscale.models.weights import named, seeded
@@ -40,7 +40,10 @@ def fit(view: TrainingView, settings: TrainSettings, trainer: Trainer) -> State:
         with seeded(view.seed):
             combining = Combining(stage, taught, stopping, steps)
         trainer(stage, combining)
-        combiners[stage] = with_vote(combining.learned(), stage, taught, evidence)
+        combiners[stage] = combining.learned()
+        if vote := Vote.fit(stage, taught, evidence):
+            share = view.chosen.get("votes", {}).get(stage, vote.share(combiners[stage], stopping))
+            combiners[stage], state[f"votes.{stage}"] = averaged(combiners[stage], vote, share), np.array([share])
         state |= named(stage, vars(combiners[stage]))
 
     if auto.also:  # on further splits: on their own, the combiners would look better than they are

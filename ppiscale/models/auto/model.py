@@ -63,7 +63,8 @@ class Auto(ArrayModel):
             shares = self._guests.weights / self._guests.weights.sum(axis=1, keepdims=True).clip(1e-9)
             for name, column in zip(self._guests.models, shares[::-1, 1:].T.round(2).tolist(), strict=True):
                 models[name] = dict(zip(("both", "one", "neither"), column, strict=True))
-        return {"inner_splits": int(self.state["rounds"][0]), "evidence": used, "models": models}
+        votes = {stage: round(float(share[0]), 3) for stage, share in part_of(self.state, "votes").items()}
+        return {"inner_splits": int(self.state["rounds"][0]), "evidence": used, "votes": votes, "models": models}
 
     def _own(self, features: EntityFeatures) -> Scorer:
         """The last one with new entities is kept, as a screen asks for it in both its stages."""
