@@ -47,7 +47,7 @@ class TrainingView:
     # Known pairs of unknown type, int32 [pairs, 2], none of them a training row. Only `type` has any.
     context: np.ndarray = field(default_factory=lambda: np.empty((0, 2), np.int32))
     # In a refit, the `Model.choices` of the fit that had validation pairs.
-    chosen: dict[str, Any] = field(default_factory=dict)
+    choices: dict[str, Any] = field(default_factory=dict)
 
     @property
     def topology(self) -> np.ndarray:

@@ -168,7 +168,7 @@ def write_model(
     explain = model.explainer(view.features)
     paths = explain and path_analysis(network, view, problem.split.test or problem.split.val, explain)
     if settings.refit:
-        view = replace(problem.view(everything=True), chosen=model.choices() or {})
+        view = replace(problem.view(everything=True), choices=model.choices() or {})
         stops = {stage: each.best_step for stage, each in history.items()}
         model, _ = _fit(Fit(settings, view, checkpoints / "refit", stops))
 

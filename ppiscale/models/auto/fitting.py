@@ -42,7 +42,7 @@ def fit(view: TrainingView, settings: TrainSettings, trainer: Trainer) -> State:
         trainer(stage, combining)
         combiners[stage] = combining.learned()
         if vote := Vote.fit(stage, taught, evidence):
-            share = view.chosen.get("votes", {}).get(stage, vote.share(combiners[stage], stopping))
+            share = view.choices.get("votes", {}).get(stage, vote.share(combiners[stage], stopping))
             combiners[stage], state[f"votes.{stage}"] = averaged(combiners[stage], vote, share), np.array([share])
         state |= named(stage, vars(combiners[stage]))
 
